@@ -40,12 +40,13 @@ def one_line(text: str, limit: int = 80) -> str:
     return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
 
 
-def abridged(text: str, limit: int) -> str:
+def abridged(text: str, limit: int, advice: str = "") -> str:
     """About `limit` characters of `text`: its start and its end, with a note of the cut."""
     if len(text) <= limit:
         return text
     head, tail = limit * 2 // 3, limit // 3
-    return f"{text[:head]}\n[… the middle of this long output is left out …]\n{text[-tail:]}"
+    note = ". ".join(filter(None, ["the middle of this long output is left out", advice]))
+    return f"{text[:head]}\n[… {note} …]\n{text[-tail:]}"
 
 
 def without_key(text: str, key: str | None) -> str:

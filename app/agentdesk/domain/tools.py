@@ -13,6 +13,7 @@ from agentdesk.domain.calls import CallReview, Preview, ToolCall, ToolCallResult
 from agentdesk.domain.errors import DefinitionError
 from agentdesk.domain.files import SessionFile
 from agentdesk.domain.ingest import Document
+from agentdesk.domain.limits import result_limit
 from agentdesk.domain.specs import AgentSpec, ToolSpec
 
 
@@ -36,6 +37,11 @@ class ToolContext(ABC):
             return cls.active.get()
         except LookupError:
             raise DefinitionError("There is no ToolContext outside a tool call.") from None
+
+    @property
+    def result_limit(self) -> int:
+        """The characters of a result that reach the model. A longer one loses its middle."""
+        return result_limit(self.agent.context_size)
 
     @abstractmethod
     def environment(self) -> dict[str, str]:

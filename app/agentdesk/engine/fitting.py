@@ -6,14 +6,14 @@ Between cuts the result only grows at its end, so the server's prompt cache keep
 from collections.abc import Iterable
 
 from agentdesk.domain.files import SessionFile
+from agentdesk.domain.limits import result_limit
 from agentdesk.domain.messages import Cut, MessagePart, MessageRole, SessionMessage
 from agentdesk.domain.providers import ModelInfo
 from agentdesk.domain.text import abridged
 from agentdesk.engine.context.estimate import weigh
 from agentdesk.store.blobs import Blobs
 
-_RESULT_LIMIT = 16_000
-"""Characters of one result. A small window allows as many as it has tokens: about a quarter."""
+HOW_TO_GET_THE_REST = "To see it, ask for a smaller part, or filter the output"
 _PRUNED = "[This old output is left out, to save room.]"
 
 
@@ -65,9 +65,8 @@ class Fitter:
         if not is_result(message):
             return text
         shortened = self._cut.shortened if message.depth < self._cut_at else None
-        return abridged(
-            text, min(filter(None, [_RESULT_LIMIT, self.model.context_size, shortened]))
-        )
+        limit = min(filter(None, [result_limit(self.model.context_size), shortened]))
+        return abridged(text, limit, HOW_TO_GET_THE_REST)
 
     def _add(self, message: SessionMessage) -> None:
         if message.tool_call_id in self._unanswered and message.role != MessageRole.USER:

@@ -14,6 +14,7 @@ from agentdesk.domain.calls import CallReview, CallState, ToolCall
 from agentdesk.domain.errors import AgentdeskError
 from agentdesk.domain.files import SessionFile
 from agentdesk.domain.ingest import Document
+from agentdesk.domain.limits import result_limit
 from agentdesk.domain.text import well_formed
 from agentdesk.domain.tools import ToolContext
 from agentdesk.engine.agent import Agent
@@ -81,6 +82,12 @@ class CallContext(ToolContext):
         if "progress_text" in news:
             news["progress_text"] = self.keys.hidden_so_far(news["progress_text"])[:200]
         return news
+
+    @cached_property
+    def result_limit(self) -> int:
+        asked_in = self.call.message_id
+        usage = None if asked_in is None else self.session.store.messages.get(asked_in).usage
+        return result_limit(usage.context_size if usage else self.agent.context_size)
 
     def environment(self) -> dict[str, str]:
         return tool_environment(self.agent, self.session.desk.agents)
