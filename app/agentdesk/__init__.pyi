@@ -33,6 +33,7 @@ from agentdesk.domain.errors import ToolError as ToolError
 from agentdesk.domain.events import CallEvent as CallEvent
 from agentdesk.domain.events import CallRequest as CallRequest
 from agentdesk.domain.events import EndEvent as EndEvent
+from agentdesk.domain.events import ExtraEvent as ExtraEvent
 from agentdesk.domain.events import MessageEvent as MessageEvent
 from agentdesk.domain.events import ProviderEvent as ProviderEvent
 from agentdesk.domain.events import ReasoningDelta as ReasoningDelta
@@ -41,6 +42,7 @@ from agentdesk.domain.events import RunEvent as RunEvent
 from agentdesk.domain.events import StatusEvent as StatusEvent
 from agentdesk.domain.events import TextDelta as TextDelta
 from agentdesk.domain.events import WarningEvent as WarningEvent
+from agentdesk.domain.extras import EXTRAS as EXTRAS
 from agentdesk.domain.files import SessionFile as SessionFile
 from agentdesk.domain.folders import Folders as Folders
 from agentdesk.domain.ingest import Document as Document

@@ -43,6 +43,7 @@ def _from_store(find: Callable[["Desk"], _Named]) -> Completer:
 
 agent_ids = _from_desk(lambda desk: ((each, "") for each in desk.agents.ids()))
 plugin_names = _from_desk(lambda desk: ((each.name, each.origin) for each in desk.installed.all()))
+extra_names = _from_desk(lambda desk: ((each.name, each.description) for each in desk.extras.all()))
 session_ids = _from_store(
     lambda desk: ((each.session_id, each.title) for each in desk.store.sessions.newest())
 )

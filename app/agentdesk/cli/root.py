@@ -19,6 +19,7 @@ COMMANDS = {
     "models": "Download, list and unload local models.",
     "plan": "Check, run and resume plans.",
     "plugins": "List, make, install and switch off plugins.",
+    "extras": "List, install and remove optional downloads.",
     "doctor": "Check the installation, the agents and their servers.",
     "backup": "Save everything but the models in one file.",
     "restore": "Bring back a backup.",

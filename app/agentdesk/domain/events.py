@@ -44,6 +44,14 @@ class WarningEvent:
 
 
 @dataclass(frozen=True, slots=True)
+class ExtraEvent(WarningEvent):
+    """An extra would help. `text` is the `reason`, followed by the command that installs it."""
+
+    extra: str
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
 class CallRequest:
     """One whole tool call as the model wrote it. The engine gives it an id and checks it."""
 

@@ -40,5 +40,9 @@ class Folders:
         return self.data / "models"
 
     @property
+    def extras(self) -> Path:
+        return self.data / "extras"
+
+    @property
     def logs(self) -> Path:
         return self.data / "logs"

@@ -98,6 +98,9 @@ class AgentSpec(Value):
     allow: list[str] = Field(default_factory=list)
     deny: list[str] = Field(default_factory=list)
     sandbox: bool = False
+    python: str | None = Field(default=None, min_length=1)
+    """What the `python` tool runs: an interpreter, an environment's folder, or "agentdesk" for
+    agentdesk's own. Left out, it is the workspace's environment where there is one."""
     max_rounds: int = Field(default=25, gt=0)
     """Tool rounds in a row after which the user is asked whether to go on."""
     tool_timeout: float = Field(default=120, gt=0)

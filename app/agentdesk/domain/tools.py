@@ -104,6 +104,10 @@ class ToolContext(ABC):
         With a `schema`, the answer is JSON that meets it.
         """
 
+    async def offer_extra(self, module: str) -> bool:
+        """Offer the user the extra that has a module which agentdesk's Python lacks, if any has."""
+        return False
+
 
 class Tool(ABC):
     """Subclass `SyncTool` or `AsyncTool`. Making one must be cheap: import libraries on use."""

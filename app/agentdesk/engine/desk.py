@@ -32,6 +32,7 @@ from agentdesk.store.tool_files import ToolFiles
 
 if TYPE_CHECKING:
     from agentdesk.engine.attachments.attachments import Attachments
+    from agentdesk.engine.extras import Extras
     from agentdesk.engine.inbox import Inbox
 
 
@@ -103,6 +104,12 @@ class Desk:
         from agentdesk.engine.attachments.attachments import Attachments
 
         return Attachments(self)
+
+    @cached_property
+    def extras(self) -> "Extras":
+        from agentdesk.engine.extras import Extras
+
+        return Extras(self.folders)
 
     def is_own_database(self, path: Path) -> bool:
         """Whether it is our database or one of its locks, which must not be opened as a file."""

@@ -12,6 +12,7 @@ from typing import Any
 
 from agentdesk.domain.calls import CallReview, CallState, ToolCall
 from agentdesk.domain.errors import AgentdeskError
+from agentdesk.domain.extras import TOOL_VARIABLE
 from agentdesk.domain.files import SessionFile
 from agentdesk.domain.ingest import Document
 from agentdesk.domain.limits import result_limit
@@ -90,7 +91,7 @@ class CallContext(ToolContext):
         return result_limit(usage.context_size if usage else self.agent.context_size)
 
     def environment(self) -> dict[str, str]:
-        return tool_environment(self.agent, self.session.desk.agents)
+        return tool_environment(self.agent, self.session.desk.agents) | {TOOL_VARIABLE: "1"}
 
     def may_read(self, path: Path) -> bool:
         return self.permissions.may_read(self.call.tool_name, path, self.call.review.reads)
@@ -147,6 +148,12 @@ class CallContext(ToolContext):
 
     async def ask(self, question: str, schema: dict[str, Any] | None = None) -> str | None:
         return await at_home(self._ask(question, schema))
+
+    async def offer_extra(self, module: str) -> bool:
+        async def offer() -> bool:
+            return self.session.desk.extras.offer(module, self.session)
+
+        return await at_home(offer())
 
     async def _ask(self, question: str, schema: dict[str, Any] | None) -> str | None:
         calls = self.session.store.calls

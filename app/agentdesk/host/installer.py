@@ -1,5 +1,6 @@
-"""Adds packages to agentdesk's own environment, with the program that made that environment."""
+"""Installs plugins and extras, with the program that made agentdesk's own environment."""
 
+import asyncio
 import importlib.metadata
 import importlib.util
 import os
@@ -10,11 +11,15 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
+from collections import deque
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
 
 from agentdesk.domain.errors import AgentdeskError, DefinitionError
+from agentdesk.domain.text import one_line
 from agentdesk.host.installed import DISTRIBUTION, Plugin
 
 _OURS = re.compile(r"agentdesk([-_.]+tui)?\s*($|[\[<>=!~;(])", re.IGNORECASE)
@@ -32,7 +37,7 @@ class Installer:
             return cls("pipx", prefix)
         if (prefix / "uv-receipt.toml").exists():
             return cls("uv tool", prefix)
-        return cls("pip" if importlib.util.find_spec("pip") else "uv", prefix)
+        return cls(_pip_or_uv(), prefix)
 
     @property
     def caveat(self) -> str | None:
@@ -59,6 +64,40 @@ class Installer:
         site.addsitedir(sysconfig.get_path("purelib"))  # An editable install is a .pth file.
         importlib.invalidate_caches()
 
+    async def install_apart(
+        self,
+        requirements: Iterable[str],
+        target: Path,
+        scratch: Path,
+        report: Callable[[str], None],
+    ) -> None:
+        """Install into the folder `target`, and report each line of output. It can be cancelled."""
+        kind = _pip_or_uv()  # pipx has no such install, and works through one of these.
+        options = ["--no-user", "--no-input"] if kind == "pip" else ["--compile-bytecode"]
+        process = await asyncio.create_subprocess_exec(
+            *Installer(kind, self.prefix)._command("install"),
+            *(*options, "--target", target, *requirements),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            cwd=scratch,  # uv would take its index from the settings of a workspace.
+            env=os.environ | {"TMPDIR": str(scratch), "PIP_DISABLE_PIP_VERSION_CHECK": "1"},
+        )
+        assert process.stdout
+        last: deque[str] = deque(maxlen=4)
+        try:
+            async for data in process.stdout:
+                if line := data.decode(errors="replace").strip():
+                    last.append(one_line(line, 300))
+                    report(line)
+            await process.wait()
+        finally:
+            if process.returncode is None:
+                _kill_tree(process.pid)
+                await process.wait()
+        if process.returncode:
+            raise AgentdeskError("\n".join([f"{kind} failed, so nothing was installed:", *last]))
+
     def uninstall(self, plugin: Plugin) -> None:
         switch = f"`agentdesk plugins disable {plugin.name}` switches it off."
         if plugin.built_in:
@@ -78,17 +117,19 @@ class Installer:
             raise AgentdeskError(f"{plugin.origin} is installed outside {self.prefix}.", switch)
 
     def _run(self, verb: str, *arguments: str, **variables: str) -> None:
+        if self.kind == "pipx":
+            variables["PIPX_HOME"] = str(self.prefix.parent.parent)
+        command = [*self._command(verb), *arguments]
+        if subprocess.run(command, stdout=2, env=os.environ | variables).returncode:
+            raise AgentdeskError(f"{self.kind} failed.", "Its own words are above.")
+
+    def _command(self, verb: str) -> list[str]:
         if self.kind == "pip":
             # -P: a pip.py in the working folder is not pip.
-            command = [sys.executable, "-P", "-m", "pip", verb]
-        elif self.kind == "pipx":
-            command = [self._program("pipx"), verb]
-            variables["PIPX_HOME"] = str(self.prefix.parent.parent)
-        else:
-            command = [self._program("uv"), "pip", verb, "--python", sys.executable]
-        done = subprocess.run([*command, *arguments], stdout=2, env=os.environ | variables)
-        if done.returncode:
-            raise AgentdeskError(f"{self.kind} failed.", "Its own words are above.")
+            return [sys.executable, "-P", "-m", "pip", verb]
+        if self.kind == "pipx":
+            return [self._program("pipx"), verb]
+        return [self._program("uv"), "pip", verb, "--python", sys.executable]
 
     def _program(self, name: str) -> str:
         if program := shutil.which(name):
@@ -96,6 +137,21 @@ class Installer:
         raise AgentdeskError(
             f"agentdesk was installed with {name}, which is not on PATH.", "Put it there."
         )
+
+
+def _pip_or_uv() -> Literal["pip", "uv"]:
+    return "pip" if importlib.util.find_spec("pip") else "uv"
+
+
+def _kill_tree(pid: int) -> None:
+    """An installer builds some packages in processes of their own."""
+    import psutil
+
+    with suppress(psutil.Error):
+        installer = psutil.Process(pid)
+        for process in [installer, *installer.children(recursive=True)]:
+            with suppress(psutil.Error):
+                process.kill()
 
 
 def _checked(spec: str) -> str:
