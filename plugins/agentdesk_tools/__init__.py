@@ -19,7 +19,7 @@ def agentdesk_tools(context: PluginContext) -> list[Tool | Toolbox]:
     return [
         Shell(sandbox),
         ShellJob(sandbox),
-        Python(sandbox),
+        Python(sandbox, context.folders),
         ReadFile(),
         WriteFile(),
         EditFile(),

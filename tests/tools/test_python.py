@@ -44,7 +44,7 @@ def test_no_pattern_can_allow_code(context, python):
     assert not review.patterns
     assert (review.previews[0].text, review.previews[0].title) == (
         "print(1)",
-        "Restarts Python first",
+        "Runs in agentdesk's own Python. Restarts Python first",
     )
 
 

@@ -1,1 +1,1 @@
-"""`python`: an IPython kernel for each session."""
+"""`python`: a kernel for each session, in agentdesk's own Python or in another environment."""

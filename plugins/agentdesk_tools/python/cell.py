@@ -12,6 +12,7 @@ PICTURE_LIMIT = 20
 _PICTURES = {"image/png": "png", "image/jpeg": "jpg"}
 _RICH = ("text/markdown", "text/latex", "application/json", "text/html")
 _MERE_NAME = re.compile(r"(<[\w.]+ object( at \w+)?>)?")
+_MISSING = re.compile(r"No module named '(\w+)'")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
@@ -21,6 +22,8 @@ class Cell:
         self.output = Output(context)
         self.files: list[SessionFile] = []
         self.error: str | None = None
+        self.missing: str | None = None
+        """The package whose absence is the error."""
         self.exits = False
         """The code has told the kernel to end, which it does a moment later."""
 
@@ -29,8 +32,11 @@ class Cell:
             self.output.add(_COLOUR.sub("", content["text"]))
         elif kind == "error":
             self.error = _error(content)
-            trace = _COLOUR.sub("", "\n".join(content["traceback"]))
-            self.output.add_line(trace.lstrip("-\n"))
+            if trace := _COLOUR.sub("", "\n".join(content["traceback"])):
+                self.output.add_line(trace)
+            if content["ename"] in ("ModuleNotFoundError", "ImportError"):
+                missing = _MISSING.search(f"{self.error}\n{trace}")
+                self.missing = missing[1] if missing else None
         elif kind in ("execute_result", "display_data", "update_display_data"):
             self._show(content["data"])
         elif kind == "execute_reply":
@@ -61,7 +67,7 @@ class Cell:
 
 
 def _error(content: dict[str, Any]) -> str:
-    return f"{content['ename']}: {content['evalue']}"[:500].removesuffix(": ")
+    return _COLOUR.sub("", f"{content['ename']}: {content['evalue']}")[:1000].removesuffix(": ")
 
 
 def _as_text(forms: dict[str, Any]) -> str:

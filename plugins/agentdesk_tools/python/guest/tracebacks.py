@@ -1,0 +1,40 @@
+"""Short tracebacks: the lines of the model's code and of the workspace, and none of a library's."""
+
+from __future__ import annotations
+
+import linecache
+import sys
+import traceback
+from pathlib import Path
+from types import FrameType
+
+_FRAMES = 5
+_WORKSPACE = Path.cwd()
+LIBRARIES = {Path(sys.prefix, "lib"), Path(sys.base_prefix, "lib"), Path(__file__).parent}
+"""They may lie in the workspace."""
+
+
+def short_traceback(error: BaseException) -> list[str]:
+    """Where it happened, outermost first. The error itself is reported apart."""
+    places = (_place(*step) for step in traceback.walk_tb(error.__traceback__))
+    lines = list(dict.fromkeys(filter(None, places)))
+    if len(lines) > _FRAMES:
+        lines[1 : 1 - _FRAMES] = ["  …"]
+    if isinstance(error, SyntaxError) and error.text:
+        lines.append(f"  line {error.lineno}: {error.text.strip()[:200]}")
+    # A library words the lack of an optional package in its own way.
+    if isinstance(error, ImportError) and isinstance(error.__context__, ModuleNotFoundError):
+        lines.append(f"Cause: {error.__context__}")
+    return lines
+
+
+def _place(frame: FrameType, number: int) -> str:
+    file, function = Path(frame.f_code.co_filename), frame.f_code.co_name
+    if frame.f_globals is vars(sys.modules["__main__"]):
+        where = f"line {number}"
+    elif _WORKSPACE in file.parents and not LIBRARIES.intersection(file.parents):
+        where = f"{file.relative_to(_WORKSPACE)}, line {number}"
+    else:
+        return ""
+    where += f", in {function}" * (function != "<module>")
+    return f"  {where}: {linecache.getline(frame.f_code.co_filename, number).strip()[:200]}"
