@@ -65,6 +65,7 @@ from agentdesk.domain.results import RunResultType as RunResultType
 from agentdesk.domain.specs import AgentSpec as AgentSpec
 from agentdesk.domain.specs import ToolSpec as ToolSpec
 from agentdesk.domain.specs import ToolVariable as ToolVariable
+from agentdesk.domain.terminal import as_shown as as_shown
 from agentdesk.domain.text import one_line as one_line
 from agentdesk.domain.tools import AsyncTool as AsyncTool
 from agentdesk.domain.tools import SyncTool as SyncTool
