@@ -6,6 +6,7 @@ pytest_plugins = [
     "tests.support.apps",
     "tests.support.scripted_server",
     "tests.support.hub",
+    "tests.support.extras",
     "tests.support.models",
     "tests.support.plugin_packages",
     "agentdesk.testing.fixtures",
