@@ -23,6 +23,10 @@ def redirect(location):
     return Page(status=302, headers={"Location": location})
 
 
+def refresh(content, before=""):
+    return Page(f'{before}<meta http-equiv="refresh" content="{content}">'.encode())
+
+
 class WebServer:
     """Use it in a `with`. `pages[path]` is a Page, or a list whose last one repeats."""
 
