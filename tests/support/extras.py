@@ -10,7 +10,7 @@ from agentdesk import EXTRAS
 _WHEEL = {
     "tinyframes.py": "def total(*values):\n    return sum(values)\n",
     "tinyframes-1.dist-info/METADATA": "Metadata-Version: 2.1\nName: tinyframes\nVersion: 1\n",
-    "tinyframes-1.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+    "tinyframes-1.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n",
     "tinyframes-1.dist-info/RECORD": "",
 }
 

@@ -25,6 +25,7 @@ _SETTINGS = {
     "allow": ('["shell(git status*)"]', "calls that run without asking"),
     "deny": ('["shell(rm *)"]', "calls that never run; deny wins over allow"),
     "sandbox": ("true", "no network, and only the workspace writable"),
+    "python": ('"path/to/venv"', 'for the python tool; "agentdesk" is agentdesk\'s own'),
     "reasoning": ("false", "answer without thinking first"),
     "sampling": ("{ temperature = 0.7 }", "passed to the server as it stands"),
 }

@@ -70,6 +70,8 @@ def install(name: str) -> None:
 @_name
 def remove(name: str) -> None:
     """Delete an extra."""
+    import asyncio
+
     known = open_desk().extras
-    known.remove(known.named(name))
+    asyncio.run(known.remove(known.named(name)))
     say(f"Removed {name}.")

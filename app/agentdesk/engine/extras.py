@@ -3,8 +3,8 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -21,7 +21,7 @@ from agentdesk.store.locks import Lock
 if TYPE_CHECKING:
     from agentdesk.engine.session import Session
 
-ExtraState = Literal["installed", "not installed", "for another Python"]
+ExtraState = Literal["installed", "installing", "not installed", "for another Python"]
 _SCRATCH = ".partial-"
 
 
@@ -29,6 +29,8 @@ class Extras:
     """The extras in one data folder. Each appears and disappears whole, by one rename."""
 
     def __init__(self, folders: Folders) -> None:
+        self.progress: dict[str, str] = {}
+        """The installer's latest line, for the extra that this process is installing."""
         self._folders = folders
         self._offered: set[tuple[str, int | None]] = set()
 
@@ -41,26 +43,33 @@ class Extras:
         return EXTRAS[name]
 
     def state(self, extra: Extra) -> ExtraState:
+        if extra.name in self.progress:
+            return "installing"
         if (folder := extra.folder(self._folders)).is_dir():
             return "installed"
         return "for another Python" if folder.parent.is_dir() else "not installed"
 
-    async def install(self, extra: Extra, report: Callable[[str], None]) -> None:
+    async def install(self, extra: Extra, report: Callable[[str], None] = lambda _: None) -> None:
         """`report` gets each line of the installer's output. Cancelling stops the install."""
+
+        def hear(line: str) -> None:
+            self.progress[extra.name] = line
+            report(line)
+
         folder = extra.folder(self._folders)
-        with self._changing() as scratch:
+        async with self._changing() as scratch:
+            hear("Starting")
             fresh = scratch / "new" / folder.name
-            await Installer.current().install_apart(extra.packages.values(), fresh, scratch, report)
+            await Installer.current().install_apart(extra.packages.values(), fresh, scratch, hear)
             if folder.parent.exists():
                 folder.parent.rename(scratch / "old")
             fresh.parent.rename(folder.parent)
-            await in_thread(shutil.rmtree, scratch, True)
 
-    def remove(self, extra: Extra) -> None:
-        """Delete it, whichever Python it was for. It blocks."""
+    async def remove(self, extra: Extra) -> None:
+        """Delete it, whichever Python it was for."""
         if self.state(extra) == "not installed":
             raise NotFoundError(f"The extra {extra.name} is not installed.")
-        with self._changing() as scratch:
+        async with self._changing() as scratch:
             extra.folder(self._folders).parent.rename(scratch / "old")
 
     def offer(self, module: str, session: "Session") -> bool:
@@ -76,19 +85,24 @@ class Extras:
             session.emit(ExtraEvent(f"{reason} {advice}", extra.name, reason))
         return True
 
-    @contextmanager
-    def _changing(self) -> Iterator[Path]:
+    @asynccontextmanager
+    async def _changing(self) -> AsyncIterator[Path]:
         """Lock out other changes, and give a scratch folder beside the extras."""
         if TOOL_VARIABLE in os.environ:
             raise AgentdeskError("Only the user can install or remove an extra, not a tool.")
         top = self._folders.extras
-        if not (lock := Lock(top / ".lock")).acquire():
+        if not (lock := Lock(top / ".lock")).acquire(timeout=0):
             raise AgentdeskError("An extra is being installed or removed.", "Wait for that to end.")
         try:
             yield Path(tempfile.mkdtemp(prefix=_SCRATCH, dir=top))
         except OSError as error:
             raise cannot_write(top, error) from error
         finally:
-            for scratch in top.glob(f"{_SCRATCH}*"):  # Also those that a killed process left.
-                shutil.rmtree(scratch, ignore_errors=True)
-            lock.release()
+            await in_thread(self._tidy, lock)
+
+    def _tidy(self, lock: Lock) -> None:
+        """Remove the scratch folder, and any that a killed process has left."""
+        for scratch in self._folders.extras.glob(f"{_SCRATCH}*"):
+            shutil.rmtree(scratch, ignore_errors=True)
+        self.progress.clear()
+        lock.release()

@@ -76,7 +76,7 @@ class Installer:
         options = ["--no-user", "--no-input"] if kind == "pip" else ["--compile-bytecode"]
         process = await asyncio.create_subprocess_exec(
             *Installer(kind, self.prefix)._command("install"),
-            *(*options, "--target", target, *requirements),
+            *(*options, "--target", str(target), *requirements),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -106,6 +106,7 @@ _TABLE = (
     Action("undelete", "Bring back the deleted session", "shelf.undelete", slash="undelete",
            when=lambda chat: chat.deleted),
     Action("plugins", "Plugins", "plugins.show", slash="plugins"),
+    Action("extras", "Extras: optional downloads", "extras.show", slash="extras"),
     Action("theme", "Change the theme", "look.theme", slash="theme", takes="theme"),
 
     Action("sidebar", "Go to the sidebar, or hide it", "look.sidebar", "ctrl+b", slash="sidebar"),

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from agentdesk.ui.chat.chat import Chat
 
 COMPLAINT_SECONDS = 15
+OFFER_SECONDS = 300
 _WAITING = events.StatusEvent("Waiting for the model")
 
 
@@ -83,6 +84,9 @@ class Follower:
                 chat.composer.show_queue()
             case runner.TurnEvent(running, error):
                 self._turn_changed(str(session_id), running, error)
+            case events.ExtraEvent(reason=reason):
+                offer = f"{reason} To install it: {chat.screen.keys.label('extras')}"
+                chat.app.notify(offer, severity="warning", timeout=OFFER_SECONDS)
             case events.WarningEvent(text):
                 chat.app.notify(text, severity="warning")
             case events.StatusEvent():
