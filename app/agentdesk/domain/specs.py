@@ -51,6 +51,8 @@ class ToolSpec(Value):
     workspace. Left out, a plugin's tool asks and a program's own does not."""
     read_only: bool = False
     """It changes nothing, so it may run beside other calls."""
+    in_workspace: bool = False
+    """It works in the workspace, so the model is told where that is and what it holds."""
     timeout: float | None = Field(default=None, gt=0)
     """Seconds. Left out, a sync call has the agent's `tool_timeout` and a job has no limit."""
 

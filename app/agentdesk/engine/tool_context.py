@@ -3,6 +3,7 @@
 import asyncio
 import mimetypes
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -88,7 +89,8 @@ class CallContext(ToolContext):
     def result_limit(self) -> int:
         asked_in = self.call.message_id
         usage = None if asked_in is None else self.session.store.messages.get(asked_in).usage
-        return result_limit(usage.context_size if usage else self.agent.context_size)
+        # A call that no model made, such as a plan's, is given its whole result.
+        return result_limit(usage.context_size) if usage else sys.maxsize
 
     def environment(self) -> dict[str, str]:
         return tool_environment(self.agent, self.session.desk.agents) | {TOOL_VARIABLE: "1"}
