@@ -11,9 +11,12 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-from agentdesk import ToolContext, ToolError
+from agentdesk import ToolContext, ToolError, as_shown
+
+if TYPE_CHECKING:
+    import psutil
 
 Result = TypeVar("Result")
 
@@ -56,7 +59,8 @@ class Output:
         self.add(f"{text}\n" if fresh else f"\n{text}\n")
 
     def __str__(self) -> str:
-        return "".join(self._parts)
+        """Without colours, and with only the last state of a progress bar."""
+        return as_shown("".join(self._parts))
 
 
 class ProcessGroup:
@@ -101,6 +105,36 @@ class ProcessGroup:
             await settles(self.exited, 1)
         finally:
             self.kill()
+
+    async def end_background(self, seconds: float) -> bool:
+        """Give what the program left running that long, then kill it. True if there was any."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while await asyncio.to_thread(self._background):
+                    await asyncio.sleep(0.02)
+                return False
+        import psutil
+
+        left = await asyncio.to_thread(self._background)
+        for process in left:
+            with suppress(psutil.Error):
+                process.kill()
+        return bool(left)
+
+    def _background(self) -> list["psutil.Process"]:
+        """The live processes of the session, in whatever group, apart from the watcher."""
+        if sys.platform == "win32":
+            return []
+        import psutil
+
+        found = []
+        for pid in psutil.pids():
+            with suppress(OSError, psutil.Error):
+                if os.getsid(pid) == self._process.pid:
+                    process = psutil.Process(pid)
+                    if _WATCHED not in process.cmdline() and process.status() != "zombie":
+                        found.append(process)
+        return found
 
     def kill(self) -> None:
         # Never released: once the group is gone, its number may become someone else's.

@@ -61,6 +61,9 @@ class _Screen:
             self._rows += last.rsplit("\n", _HEIGHT)
             self._row, self._column = len(self._rows) - 1, len(self._rows[-1])
             self._scroll(len(self._rows) - _HEIGHT)
+        if len(text) > _WIDTH:
+            above = enumerate(self._rows[: self._row], 1)
+            self._scroll(max((count for count, row in above if len(row) > _WIDTH), default=0))
         if self._column > _WIDTH:
             self._scroll(self._row)
             self._scrolled.append(self._rows[0])

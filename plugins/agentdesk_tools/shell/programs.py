@@ -34,6 +34,8 @@ _RUN_CODE = _names("""
     docker podman kubectl systemctl tmux screen tar zip rsync scp git gh hg svn agentdesk
 """)
 
+EDITORS = _names("vi vim nvim view nano pico emacs micro joe hx")
+
 # No argument makes these write a file or start a program.
 ONLY_READ = _names("""
     basename cat cmp cut df diff dirname du echo grep head id ls nl pwd readlink realpath stat

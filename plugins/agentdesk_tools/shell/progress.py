@@ -2,7 +2,7 @@
 
 import re
 
-from agentdesk import ToolContext
+from agentdesk import ToolContext, as_shown
 
 _PERCENT = re.compile(r"(?<![\w.])(\d{1,3}(?:\.\d{1,6})?) ?%")
 # Not part of a date or a path.
@@ -20,7 +20,7 @@ class ProgressReader:
     def feed(self, text: str) -> None:
         lines = re.split(r"[\r\n]", (self._open_line + text)[-_TAIL:])
         self._open_line = lines[-1]
-        for line in reversed(lines):
+        for line in map(as_shown, reversed(lines)):
             if (fraction := _fraction(line)) is not None:
                 self._context.progress(fraction, line.strip())
                 return

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-from agentdesk import CallReview
+from agentdesk import CallReview, ToolError
 from agentdesk_tools.shell import programs
-from agentdesk_tools.shell.syntax import Command, expands, parse, spelling, value
+from agentdesk_tools.shell.syntax import Command, expands, own_commands, parse, spelling, value
 
 _WRAPPER_WORDS = 24
 """How far into a wrapper's arguments the wrapped command is looked for."""
@@ -28,6 +28,17 @@ def review_command(source: str) -> CallReview:
         opaque=opaque,
         patterns=list(dict.fromkeys(chain(*proposals))) if all(proposals) else [],
     )
+
+
+def refuse_editor(source: str) -> None:
+    """Raise `ToolError` if an editor would wait for keys. Options or input may script one."""
+    for command in [] if "<" in source else own_commands(source):
+        scripted = any(value(word).startswith(("-", "+")) for word in command[1:])
+        if _program(command) in programs.EDITORS and not scripted:
+            raise ToolError(
+                f"{_program(command)} needs a terminal, and there is none.",
+                "Change the file with edit_file, or read it with cat.",
+            )
 
 
 def _subject(command: Command) -> str:

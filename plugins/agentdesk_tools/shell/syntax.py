@@ -10,6 +10,7 @@ import shlex
 import time
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from agentdesk import ToolError
@@ -26,6 +27,7 @@ _PLAIN_NODES = {
     *("redirected_statement", "file_redirect", "file_descriptor"),
 }
 _COMMAND_NODES = {"command", "declaration_command", "unset_command"}
+_APART = {"subshell", "pipeline", "function_definition", "command_substitution"}
 _LONGEST_NESTED_WORD = 1000
 PARSE_SECONDS = 2.0
 _MOST_PIPES = 200
@@ -66,6 +68,31 @@ def parse(source: str) -> Script:
         # tree-sitter takes a line continuation for a space, where bash joins the two halves.
         found += _read_tree(source.replace("\\\n", ""))[0]
     return Script(found + (strict or []), plain=False)
+
+
+def own_commands(source: str) -> list[Command]:
+    """The commands that the shell runs in its own process, where they can change its state.
+
+    An assignment counts as a command of one word when nothing comes after it.
+    """
+    data = source.encode(errors="replace")
+    commands: list[Command] = []
+    assignment: list[Command] = []
+    pending = [_tree(data)]
+    while pending:
+        node = pending.pop()
+        assignment = []
+        if node.type in _APART:
+            continue
+        if node.type == "variable_assignment":
+            assignment = [(data[node.start_byte : node.end_byte].decode(errors="replace"),)]
+        elif node.type in _COMMAND_NODES:
+            commands += filter(None, [_words(node, data)])
+        else:
+            pairs = pairwise([*node.children, node])
+            waited = [each for each, after in pairs if each.is_named and after.type != "&"]
+            pending += [each for each in reversed(waited) if each.type != "comment"]
+    return commands + assignment
 
 
 def value(word: str) -> str:
@@ -116,8 +143,7 @@ def _read_strictly(source: str) -> list[Command] | None:
 def _read_tree(source: str) -> tuple[list[Command], bool]:
     """The commands at any depth, and whether every node is of a plain kind."""
     data = source.encode(errors="replace")
-    crowded = data.count(b"|") > _MOST_PIPES
-    root = _tree(data.replace(b"|", b";") if crowded else data)
+    root, crowded = _tree(data), _crowded(data)
     commands, known, pending = [], not (root.has_error or crowded), [root]
     while pending:
         node = pending.pop()
@@ -128,10 +154,15 @@ def _read_tree(source: str) -> tuple[list[Command], bool]:
     return commands, known
 
 
+def _crowded(data: bytes) -> bool:
+    return data.count(b"|") > _MOST_PIPES
+
+
 def _tree(data: bytes) -> "Node":
     """Fed in small pieces: that lets other threads run, and slow error recovery be cut short."""
     from tree_sitter import Parser
 
+    data = data.replace(b"|", b";") if _crowded(data) else data
     deadline = time.thread_time() + PARSE_SECONDS
 
     def piece(offset: int, point: object) -> bytes:

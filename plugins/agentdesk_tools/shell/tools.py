@@ -3,6 +3,7 @@
 import asyncio
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 
 from agentdesk import (
     AsyncTool,
@@ -24,17 +25,30 @@ from agentdesk_tools.sandbox import Sandbox
 COMMAND_LIMIT = 100_000
 """Bytes. Linux takes little more than this as one argument."""
 
+_EDITORS = ("EDITOR", "VISUAL", "GIT_EDITOR", "HGEDITOR", "SVN_EDITOR", "JJ_EDITOR", "KUBE_EDITOR")
+# Nobody can type here. git's variables outrank its config files, so both of them are set.
+_UNATTENDED = {
+    **dict.fromkeys(_EDITORS, "false"),
+    "GIT_SEQUENCE_EDITOR": r'sh -c "$GIT_EDITOR \"\$@\"" editor',
+    **dict.fromkeys(("PAGER", "GIT_PAGER", "MANPAGER"), "cat"),
+    "GIT_TERMINAL_PROMPT": "0",
+    "GPG_TTY": "",  # Else gpg asks for a passphrase on the terminal that the app is drawing on.
+}
+_ENDED = "Background processes end with the command. To keep one, use shell_job, without &."
+_DETACHED = "A detached process is still running. To get its output, use shell_job, without &."
+
 
 class _Bash(Tool):
     def __init__(self, sandbox: Sandbox) -> None:
         self._sandbox = sandbox
 
     def review(self, tool_call: ToolCall) -> CallReview:
-        from agentdesk_tools.shell.review import review_command
+        from agentdesk_tools.shell.review import refuse_editor, review_command
 
         command = _command(tool_call)
         title = self._sandbox.title(ToolContext.current())
         review = review_command(command)
+        refuse_editor(command)
         review.previews = [Preview(text=command, language="bash", title=title)]
         return review
 
@@ -53,18 +67,19 @@ class _Bash(Tool):
             output.add(text)
             watch(text)
 
-        group = ProcessGroup(command, context.workspace, context.environment(), printed)
+        group = ProcessGroup(
+            command, context.workspace, context.environment() | _UNATTENDED, printed
+        )
         try:
-            error = await _outcome(group, output)
+            error, notes = await _outcome(group)
         except ToolError as overflow:
-            error = str(overflow)
+            error, notes = str(overflow), []
         except asyncio.CancelledError:
             await group.stop()
             raise
         finally:
             group.kill()
-        text = str(output) or ("" if error else "Exit status 0, with no output.")
-        return ToolCallResult(tool_call=tool_call, text=text, error=error)
+        return await asyncio.to_thread(_result, tool_call, output, error, notes)
 
 
 class Shell(_Bash, SyncTool):
@@ -109,14 +124,29 @@ def _command(tool_call: ToolCall) -> str:
     return command
 
 
-async def _outcome(group: ProcessGroup, output: Output) -> str | None:
-    """Wait for the command and its output. The result is what went wrong, if anything did."""
+async def _outcome(group: ProcessGroup) -> tuple[str | None, list[str]]:
+    """Wait for the command and its output. Gives any error, and a note on what it left running."""
     status = await asyncio.wrap_future(group.exited)
-    if not await settles(group.drained, 0.5):
+    notes = [_ENDED] if await group.end_background(0.5) else []
+    # A process that left the session can hold the pipe open for ever.
+    if not await settles(group.drained, 1):
         group.kill()
-        # A process that left the group can hold the pipe open for ever.
         await settles(group.drained, 1)
-        output.add_line("[Background processes end with the command. To keep one, use shell_job.]")
+        notes = notes or [_DETACHED]
     if status < 0:
-        return f"Ended by signal {-status}."
-    return f"Exit status {status}." if status else None
+        return f"Ended by signal {-status}.", notes
+    return f"Exit status {status}." if status else None, notes
+
+
+def _result(
+    tool_call: ToolCall, output: Output, error: str | None, notes: list[str]
+) -> ToolCallResult:
+    from agentdesk_tools.shell.notes import command_notes
+
+    text = str(output) or ("" if error else "Exit status 0, with no output.")
+    with suppress(ToolError):  # A command that is slow to parse still has its result.
+        notes += command_notes(_command(tool_call), text, ToolContext.current())
+    if notes and text and not text.endswith("\n"):
+        text += "\n"
+    text += "\n".join(f"[{note}]" for note in notes)
+    return ToolCallResult(tool_call=tool_call, text=text, error=error)
