@@ -6,10 +6,11 @@ import mimetypes
 import re
 import socket
 import zlib
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from email.message import Message
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 from urllib.parse import unquote, urljoin, urlsplit
@@ -19,6 +20,7 @@ from agentdesk.domain.errors import IngestError, ProviderError
 from agentdesk.domain.specs import origin
 from agentdesk.domain.text import one_line
 from agentdesk.host.http import http_client, is_loopback
+from agentdesk.host.refresh import Refresh, find_refresh
 from agentdesk.host.urls import is_public, normal_url
 
 if TYPE_CHECKING:
@@ -48,6 +50,16 @@ class Download:
     """Where the redirects led."""
     file_name: str
     media_type: str
+    moves_to: str | None = None
+    """Where the page sends a browser after a delay, which was not followed."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Page:
+    url: str
+    headers: Message
+    content: bytes | bytearray
+    refresh: Refresh | None
 
 
 class OtherOriginError(IngestError):
@@ -73,21 +85,25 @@ async def download(
     Text whose charset the server names is saved as UTF-8 with a byte order mark, which outranks
     whatever the text says of itself. With `same_origin`, a redirect elsewhere raises
     `OtherOriginError`, unless it only goes from http to https. `check` is given each URL
-    before it is asked for, and may raise.
+    before it is asked for, and may raise. A page that refreshes at once to another is a redirect.
     """
     url = normal_url(url)
     try:
         async with asyncio.timeout(timeout), AsyncExitStack() as stack:
-            url, response = await _follow(url, same_origin, check, stack)
-            data = await _body(url, response, limit, progress)
+            read = partial(_body, limit=limit, progress=progress)
+            page = await _follow(url, same_origin, check, read, stack)
     except TimeoutError:
         raise IngestError(f"Cannot download {url}: it took more than {timeout:g} s.") from None
-    return await asyncio.to_thread(_save, url, response.headers, data, destination)
+    return await asyncio.to_thread(_save, page, destination)
 
 
 async def _follow(
-    url: str, same_origin: bool, check: Callable[[str], None], stack: AsyncExitStack
-) -> tuple[str, "httpx.Response"]:
+    url: str,
+    same_origin: bool,
+    check: Callable[[str], None],
+    read: Callable[[str, "httpx.Response"], Awaitable[bytearray]],
+    stack: AsyncExitStack,
+) -> _Page:
     source, been_public = url, False
     for _ in range(MAX_REDIRECTS + 1):
         addresses, proxy = await asyncio.to_thread(_route, url)
@@ -99,14 +115,19 @@ async def _follow(
             raise OtherOriginError(source, url)
         check(url)
         response, address = await _get(url, addresses, proxy, stack)
-        if not response.has_redirect_location:
-            return url, response
+        if response.has_redirect_location:
+            location = response.headers["location"]
+        else:
+            page = await asyncio.to_thread(_page, url, response.headers, await read(url, response))
+            if not (page.refresh and page.refresh.at_once):
+                return page
+            location = page.refresh.url
         await response.aclose()
         # A proxy picks the address itself, so any that it may have picked counts.
         reached = [address] if address else addresses
         been_public = been_public or not reached or any(map(is_public, reached))
         try:
-            source, url = url, normal_url(urljoin(url, response.headers["location"]))
+            source, url = url, normal_url(urljoin(url, location))
         except (IngestError, ValueError) as error:
             raise IngestError(f"{url} redirects to an unusable address.", str(error)) from None
     raise IngestError(f"Cannot download {url}: more than {MAX_REDIRECTS} redirects.")
@@ -205,7 +226,7 @@ def _failure(url: str, error: Exception) -> IngestError:
     return IngestError(f"Cannot download {url}: {cause}.")
 
 
-def _save(url: str, headers: "httpx.Headers", data: bytearray, destination: Path) -> Download:
+def _page(url: str, headers: "httpx.Headers", data: bytearray) -> _Page:
     parsed = Message()
     parsed["content-type"] = headers.get("content-type", "application/octet-stream")
     parsed["content-disposition"] = headers.get("content-disposition", "")
@@ -215,14 +236,23 @@ def _save(url: str, headers: "httpx.Headers", data: bytearray, destination: Path
         with suppress(LookupError, ValueError):
             if codecs.lookup(charset).name != "punycode":  # It takes quadratic time.
                 content = data.decode(charset, "replace").removeprefix("\ufeff").encode("utf-8-sig")
+    is_html = media_type in ("text/html", "application/xhtml+xml")
+    refresh = find_refresh(url, headers.get("refresh", ""), bytes(content)) if is_html else None
+    return _Page(url, parsed, content, refresh)
+
+
+def _save(page: _Page, destination: Path) -> Download:
+    url, parsed, media_type = page.url, page.headers, page.headers.get_content_type()
     try:
-        destination.write_bytes(content)
+        destination.write_bytes(page.content)
     except OSError as error:
         raise IngestError(f"Cannot save {url} as {destination}: {error.strerror}.") from None
     parts = urlsplit(url)
     given = PurePosixPath((parsed.get_filename() or unquote(parts.path)).replace("\\", "/")).name
     name = one_line(given[-120:], 120).strip(".") or str(parts.hostname)
-    return Download(url, _fitted(name, media_type), media_type)
+    return Download(
+        url, _fitted(name, media_type), media_type, page.refresh.url if page.refresh else None
+    )
 
 
 def _fitted(name: str, media_type: str) -> str:

@@ -1,10 +1,12 @@
+import re
+
 import pytest
 
 from agentdesk import Document, Section, ToolError
 from agentdesk.domain.rules import Rule
 from agentdesk_tools.web.fetch import MAX_BYTES, FetchUrl
 from tests.support.tool_context import FakeContext
-from tests.support.web_server import Page, WebServer, redirect
+from tests.support.web_server import Page, WebServer, redirect, refresh
 
 tool = FetchUrl()
 
@@ -63,6 +65,47 @@ async def test_a_failure_is_the_tools_error(context, site, page, message):
     site.pages["/"] = page
     with pytest.raises(ToolError, match=message):
         await context.call(tool, url=site.url)
+
+
+@pytest.mark.parametrize("text", ["a line of text\n" * 900, "word " * 2000, "字" * 9000], ids=len)
+async def test_a_long_page_comes_whole_in_parts_from_one_download(workspace, site, text):
+    context = FakeContext(workspace, context_size=2048)
+    site.pages["/long"] = Page(b"long")
+    context.documents["long.html"] = Document([Section(text)], ["One is a scan."])
+    read, offset = "", 0
+    while offset is not None:
+        result = await context.call(tool, url=f"{site.url}/long", offset=offset)
+        assert len(result.text) <= context.result_limit
+        part, _, note = result.text.partition("\n[Characters")
+        read += part.rpartition("\n\n")[2]
+        offset = int(re.search(r"offset=(\d+)", note)[1]) if note else None
+    assert (read, len(site.requests)) == (text, 1)
+    await context.call(tool, url=f"{site.url}/long")
+    assert len(site.requests) == 2
+    with pytest.raises(ToolError, match="past the end"):
+        await context.call(tool, url=f"{site.url}/long", offset=len(text))
+    context.forbidden = lambda review: "Denied since."
+    with pytest.raises(ToolError, match="leads to"):
+        await context.call(tool, url=f"{site.url}/long", offset=1)
+
+
+async def test_a_refresh_meets_the_rules_as_a_redirect_does(context, site):
+    context.forbidden = lambda review: "Denied." * ("admin" in review.summary)
+    with WebServer() as other:
+        site.pages = {"/a": refresh("0;url=/admin"), "/b": refresh(f"0;url={other.url}/new")}
+        with pytest.raises(ToolError, match="/admin"):
+            await context.call(tool, url=f"{site.url}/a")
+        assert f"{other.url}/new" in (await context.call(tool, url=f"{site.url}/b")).text
+    assert ([path for path, _ in site.requests], other.requests) == (["/a", "/b"], [])
+
+
+@pytest.mark.parametrize("text", ["Your order is 17.", ""])
+async def test_a_delayed_refresh_is_named_beside_the_page(context, site, text):
+    site.pages["/order"] = refresh("5; url=home")
+    context.documents = {"order.html": Document([Section(text)])} if text else {}
+    result = await context.call(tool, url=f"{site.url}/order")
+    assert f"moves on to {site.url}/home " in result.text
+    assert text in result.text
 
 
 def test_proposes_the_site(context):
