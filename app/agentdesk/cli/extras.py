@@ -1,5 +1,6 @@
 """`agentdesk extras`: optional downloads."""
 
+import os
 import sys
 
 import click
@@ -8,14 +9,18 @@ from agentdesk.cli import completion
 from agentdesk.cli.context import open_desk
 from agentdesk.cli.options import json_option
 from agentdesk.cli.output import Results, say, status
+from agentdesk.domain.extras import TOOL_VARIABLE
 from agentdesk.domain.text import one_line
 
 _name = click.argument("name", shell_complete=completion.extra_names)
 
 
 @click.group()
-def extras() -> None:
+@click.pass_context
+def extras(ctx: click.Context) -> None:
     """List, install and remove optional downloads."""
+    if TOOL_VARIABLE in os.environ and ctx.invoked_subcommand != "list":
+        raise click.ClickException("Only the user can install or remove an extra, not a tool.")
 
 
 @extras.command("list")

@@ -1,6 +1,5 @@
 """Installing and removing extras, and deciding when to offer one."""
 
-import os
 import shutil
 import tempfile
 from collections.abc import AsyncIterator, Callable
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 
 from agentdesk.domain.errors import AgentdeskError, NotFoundError
 from agentdesk.domain.events import ExtraEvent
-from agentdesk.domain.extras import EXTRAS, TOOL_VARIABLE, Extra
+from agentdesk.domain.extras import EXTRAS, Extra
 from agentdesk.domain.folders import Folders
 from agentdesk.domain.messages import MessageRole
 from agentdesk.engine.threads import in_thread
@@ -78,7 +77,8 @@ class Extras:
         if extra is None or self.state(extra) == "installed":
             return False
         prompts = (each.id for each in session.newest_first() if each.role == MessageRole.USER)
-        if (occasion := (extra.name, next(prompts, None))) not in self._offered:
+        occasion = extra.name, next(prompts, None)
+        if occasion not in self._offered and extra.name not in self.progress:
             self._offered.add(occasion)
             reason = f"Python has no {module}. The extra {extra.name} brings it ({extra.size})."
             advice = f"Install it with: agentdesk extras install {extra.name}"
@@ -88,8 +88,6 @@ class Extras:
     @asynccontextmanager
     async def _changing(self) -> AsyncIterator[Path]:
         """Lock out other changes, and give a scratch folder beside the extras."""
-        if TOOL_VARIABLE in os.environ:
-            raise AgentdeskError("Only the user can install or remove an extra, not a tool.")
         top = self._folders.extras
         if not (lock := Lock(top / ".lock")).acquire(timeout=0):
             raise AgentdeskError("An extra is being installed or removed.", "Wait for that to end.")
