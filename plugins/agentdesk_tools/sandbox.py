@@ -70,9 +70,11 @@ class Sandbox:
     def _mounts(
         self, workspace: Path, readable: Sequence[Path], writable: Sequence[Path]
     ) -> list[str]:
-        shown = [*map(Path, _SYSTEM), *readable]
         hidden = {self._folders.config, self._folders.data, Path.home().resolve()}
         hidden -= {workspace, Path("/")}
+        shown = [*map(Path, _SYSTEM)]
+        # What is in sight already may be a link, and nothing can be mounted on one.
+        shown += [each for each in readable if _within(each, [*hidden]) or not _within(each, shown)]
         # A mount point cannot be renamed, so nothing can take a hidden folder's place.
         pinned = {up for each in hidden for up in each.parents if workspace in up.parents}
         pinned = {

@@ -102,6 +102,8 @@ async def test_a_traceback_holds_only_the_models_and_the_workspaces_lines(contex
     assert failed.error.startswith("JSONDecodeError: Expecting value")
     assert failed.text == "  line 2: mine.load()\n  mine.py, line 3, in load: json.loads('')\n"
     assert (await run("def f(): f()\nf()")).text == "  line 2: f()\n  line 1, in f: def f(): f()\n"
+    old = "import warnings; warnings.warn('old', DeprecationWarning); 1"
+    assert (await run(old)).text == "1\n"
     assert (await run("1\nif x")).text == "  line 2: if x\n"
 
 
@@ -169,6 +171,13 @@ async def test_a_confined_kernel_gets_an_extra_at_once_and_cannot_change_it(
     assert (await run(f"import os; os.listdir({str(home)!r})")).text == "['extras']\n"
 
 
+@pytest.mark.external
+async def test_a_copied_interpreter_outside_the_workspace_runs_confined(context, run, tmp_path):
+    venv.create(tmp_path / "other", symlinks=False)
+    context.agent.sandbox, context.agent.python = True, "../other"
+    assert (await run(PREFIX)).text == f"{tmp_path / 'other'}\n"
+
+
 def test_links_in_the_workspace_do_not_widen_the_sandbox(workspace, tmp_path):
     private = tmp_path / "private"
     (private / "bin").mkdir(parents=True)
@@ -178,4 +187,5 @@ def test_links_in_the_workspace_do_not_widen_the_sandbox(workspace, tmp_path):
     (folder / "lib").symlink_to(private)
     (folder / "bin/python").unlink()
     (folder / "bin/python").symlink_to(private / "bin/key")
+    (folder / "pyvenv.cfg").write_text(f"home = {private}/bin")
     assert Environment(folder / "bin/python", stamp=("", 0)).readable(workspace) == []

@@ -40,9 +40,10 @@ _DATA = Extra(
         "matplotlib": "matplotlib>=3.9,<4",
         "openpyxl": "openpyxl>=3.1.5,<4",
         "xlrd": "xlrd>=2.0.2,<3",
+        "tabulate": "tabulate>=0.9,<1",
         "odf": "odfpy>=1.4.1,<2",
     },
     download_mb=55,
-    disk_mb=230,
+    disk_mb=280,
 )
 EXTRAS = {extra.name: extra for extra in [_DATA]}

@@ -1,6 +1,7 @@
 """Which Python runs a call. It is worked out from files alone, without starting a program."""
 
 import os
+import re
 import site
 import sys
 from collections.abc import Container, Iterator
@@ -37,7 +38,7 @@ class Environment:
         Confined code can plant links in the workspace, so only real installations are shown.
         """
         shown = []
-        for link in _links(self.program):
+        for link in [*_links(self.program), *_origin(self.program)]:
             if any(_real(folder).is_relative_to(workspace) for folder in link.parents):
                 continue
             prefix = link.parent.parent
@@ -98,6 +99,14 @@ def _links(program: Path) -> Iterator[Path]:
         if not program.is_symlink():
             return
         program = Path(os.path.normpath(program.parent / program.readlink()))
+
+
+def _origin(program: Path) -> Iterator[Path]:
+    """The links of the Python that an environment was made from, which it may have copied."""
+    if (settings := program.parent.parent / "pyvenv.cfg").is_file():
+        with suppress(OSError), settings.open(errors="replace") as file:
+            if home := re.search(r"(?m)^home *= *(/[^\0\n]*)", file.read(10_000)):
+                yield from _links(Path(os.path.normpath(home[1].strip()), "python3"))
 
 
 def _is_installation(prefix: Path) -> bool:

@@ -148,7 +148,8 @@ def _naming(environment: Environment) -> str:
 
 async def _advice(module: str, environment: Environment, context: ToolContext) -> str:
     """The model's next step after a failed import. Extras serve only agentdesk's own Python."""
-    step = "Do not install it: do the job with the standard library"
     if environment.is_own and await context.offer_extra(module):
-        return f"[{module} is missing, and the user has been told how to add it. {step} for now.]"
-    return f"[{module} is missing from {environment.name}. {step}, or tell the user.]"
+        state, step = "is missing, and the user has been offered it", "use the standard library"
+    else:
+        state, step = f"is missing from {environment.name}", "do without it, or tell the user"
+    return f"[{module} {state}. Do not install it: {step}.]"

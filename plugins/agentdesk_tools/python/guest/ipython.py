@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from .tracebacks import LIBRARIES, short_traceback
+from .tracebacks import LIBRARIES, hide_deprecations, short_traceback
 
 
 def prepare(shell: Any, extras: list[str]) -> None:
@@ -13,6 +13,7 @@ def prepare(shell: Any, extras: list[str]) -> None:
     # The workspace joins the module path last, so it cannot shadow the kernel's own modules.
     sys.path += [*extras, ""]
     LIBRARIES.update(map(Path, extras))
+    hide_deprecations()
     shell.events.register("pre_execute", importlib.invalidate_caches)
     shell.InteractiveTB.structured_traceback = lambda kind, error, *_, **__: short_traceback(error)
     shell.SyntaxTB.structured_traceback = shell.InteractiveTB.structured_traceback

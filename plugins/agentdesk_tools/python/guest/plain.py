@@ -22,7 +22,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from .tracebacks import short_traceback
+from .tracebacks import hide_deprecations, short_traceback
 
 _host: tuple[socket.socket, int, bytes] | None = None
 """The socket, the original stdout and the marker. None in a program that a cell has started."""
@@ -35,6 +35,7 @@ def serve(address: str, marker: str) -> None:
     connection.connect(address)
     _host = connection, os.dup(1), marker.encode()
     _activate()
+    hide_deprecations()
     main = sys.modules["__main__"] = types.ModuleType("__main__")
     vars(main)["display"] = print
     cells: queue.SimpleQueue[str] = queue.SimpleQueue()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import linecache
 import sys
 import traceback
+import warnings
 from pathlib import Path
 from types import FrameType
 
@@ -12,6 +13,12 @@ _FRAMES = 5
 _WORKSPACE = Path.cwd()
 LIBRARIES = {Path(sys.prefix, "lib"), Path(sys.base_prefix, "lib"), Path(__file__).parent}
 """They may lie in the workspace."""
+
+
+def hide_deprecations() -> None:
+    """They are long, and a small model takes them for failures."""
+    for kind in (DeprecationWarning, FutureWarning):
+        warnings.simplefilter("ignore", kind)
 
 
 def short_traceback(error: BaseException) -> list[str]:
