@@ -35,7 +35,7 @@ class _Tensor:
 def converted_size(size: int, quant: str) -> int:
     """About how many bytes `size` bytes of 16-bit weights become."""
     values, stored = gguf.GGML_QUANT_SIZES[Quant[quant]]
-    return size // 2 * stored // values
+    return size // 2 * stored // values * 9 // 8  # The output layer may take more bits.
 
 
 def convert(layout: Layout, shards: list[Path], quant: str, target: Path) -> Iterator[int]:
@@ -44,11 +44,12 @@ def convert(layout: Layout, shards: list[Path], quant: str, target: Path) -> Ite
     tensors = [tensor for shard in shards for tensor in _tensors(shard, layout.layers)]
     if len({tensor.name for tensor in tensors}) < len(tensors):
         raise cannot_convert("its files hold a tensor twice")
+    kinds = _storage(tensors, Quant[quant])
     factors = np.array(layout.rope_factors, np.float32)
     if factors.size:
         writer.add_tensor_info("rope_freqs.weight", factors.shape, factors.dtype, factors.nbytes)
     for tensor in tensors:
-        kind = _stored_as(tensor, quant)
+        kind = kinds[tensor.name]
         size = math.prod(gguf.quant_shape_to_byte_shape(tensor.shape, kind))
         writer.add_tensor_info(tensor.name, tensor.shape, factors.dtype, size, kind)
     writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{quant}"])
@@ -69,7 +70,7 @@ def convert(layout: Layout, shards: list[Path], quant: str, target: Path) -> Ite
         for tensor in tensors:
             writer.write_padding(out, out.tell())
             for rows, size in _rows(tensor, layout.head_size):
-                out.write(gguf.quantize(rows, _stored_as(tensor, quant)).tobytes())
+                out.write(gguf.quantize(rows, kinds[tensor.name]).tobytes())
                 yield (done := done + size)
         writer.write_padding(out, out.tell())
         out.flush()
@@ -95,11 +96,22 @@ def _tensors(shard: Path, layers: int) -> Iterator[_Tensor]:
         raise cannot_convert(f"{shard.name} is not a safetensors file") from error
 
 
-def _stored_as(tensor: _Tensor, quant: str) -> Quant:
-    if len(tensor.shape) == 1:
-        return Quant.F32
-    block, _ = gguf.GGML_QUANT_SIZES[Quant[quant]]
-    return Quant.F16 if tensor.shape[-1] % block else Quant[quant]
+def _storage(tensors: list[_Tensor], quant: Quant) -> dict[str, Quant]:
+    """The type in which each tensor is stored."""
+    block, _ = gguf.GGML_QUANT_SIZES[quant]
+    kinds = {
+        each.name: Quant.F32
+        if len(each.shape) == 1
+        else Quant.F16
+        if each.shape[-1] % block
+        else quant
+        for each in tensors
+    }
+    # An error in the output layer goes straight into the choice of a token.
+    output = "output.weight" if "output.weight" in kinds else "token_embd.weight"
+    if kinds.get(output) in (Quant.Q4_0, Quant.Q5_0):
+        kinds[output] = Quant.Q8_0
+    return kinds
 
 
 def _rows(tensor: _Tensor, head_size: int) -> Iterator[tuple[NDArray[np.float32], int]]:

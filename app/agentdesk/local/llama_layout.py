@@ -8,6 +8,8 @@ import gguf
 
 from agentdesk.domain.errors import ModelError
 
+_ARCHITECTURES = {"LlamaForCausalLM": "llama", "SmolLM3ForCausalLM": "smollm3"}
+"""Those with Llama's tensors, and llama.cpp's name for each."""
 _CONTRACTIONS = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|"
 _REST = r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 # llama.cpp knows each way of splitting text by a name. A wrong one silently garbles prompts.
@@ -35,21 +37,29 @@ class Layout:
     rope_factors: list[float]
 
 
-def check_architecture(config: dict[str, Any]) -> None:
-    if (kinds := config.get("architectures")) != ["LlamaForCausalLM"]:
-        kind = kinds[0] if isinstance(kinds, list) and kinds else config.get("model_type")
-        raise cannot_convert(f"its architecture is {kind or 'not stated'}, not LlamaForCausalLM")
+def architecture(config: dict[str, Any]) -> str:
+    """llama.cpp's name for the model's architecture. Raises if it cannot be converted."""
+    kinds = config.get("architectures")
+    kind = kinds[0] if isinstance(kinds, list) and kinds else config.get("model_type")
+    if not (name := _ARCHITECTURES.get(str(kind))):
+        known = " or ".join(_ARCHITECTURES)
+        raise cannot_convert(f"its architecture is {kind or 'not stated'}, not {known}")
+    # llama.cpp leaves rope out of every fourth layer of a SmolLM3, whatever the file says.
+    ropes = config.get("no_rope_layers")
+    if isinstance(ropes, list) and any(bool(on) != bool(n % 4) for n, on in enumerate(ropes, 1)):
+        raise cannot_convert("its layers without rope are not every fourth")
     if config.get("quantization_config"):
         raise cannot_convert("its weights are already quantized in another format")
     if (activation := config.get("hidden_act", "silu")) != "silu":
         raise cannot_convert(f"its activation is {activation}")
+    return name
 
 
 def read_layout(
     name: str, config: dict[str, Any], tokenizer: dict[str, Any], settings: dict[str, Any]
 ) -> Layout:
     """`settings` is tokenizer_config.json."""
-    writer = gguf.GGUFWriter(None, "llama")
+    writer = gguf.GGUFWriter(None, architecture(config))
     writer.add_name(name)
     try:
         heads = config["num_attention_heads"]

@@ -111,7 +111,7 @@ class _Pull:
         if not shards:
             raise llama_layout.cannot_convert("it has no model.safetensors either")
         config = await self.source.read_json(self._file("config.json"))
-        llama_layout.check_architecture(config)
+        llama_layout.architecture(config)
         if (quant := (wanted or convert.QUANTS[0]).upper()) not in convert.QUANTS:
             raise ModelError(
                 f"{self.source.name} has to be converted, and {quant} cannot be made that way.",
