@@ -1,0 +1,1 @@
+"""Everyday tasks for the example agents, on a real model."""
