@@ -7,14 +7,13 @@ from binascii import Error as Base64Error
 from collections import Counter
 from typing import Any
 
-from agentdesk import Document, IngestError, IngestSource, MessagePart, Section
+from agentdesk import Document, IngestError, IngestSource, MessagePart, Section, as_shown
 from agentdesk_ingest.failures import empty, parsing
 from agentdesk_ingest.notes import not_read
 from agentdesk_ingest.text import read_text
 
 MAX_PLOTS = 20
 
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _INLINE_DATA = re.compile(r"data:image/[\w.+-]+;base64,[\w+/=]+")
 
 
@@ -63,7 +62,7 @@ class _CellReader:
         parts = [_fenced(text, self._language)] if text else []
         outputs = "\n".join(filter(None, map(self._output, cell.get("outputs", ()))))
         if outputs:
-            parts.append(f"Output:\n{_fenced(_COLOUR.sub('', outputs))}")
+            parts.append(f"Output:\n{_fenced(as_shown(outputs))}")
         return Section("\n\n".join(parts), label, tuple(self._plots[earlier:]))
 
     def _output(self, output: dict[str, Any]) -> str:
@@ -73,7 +72,7 @@ class _CellReader:
             return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)
         if output["output_type"] == "error":
             summary = f"{output['ename']}: {output['evalue']}"
-            trace = _COLOUR.sub("", "\n".join(output.get("traceback", ())))
+            trace = as_shown("\n".join(output.get("traceback", ())))
             return trace if summary in trace else f"{trace}\n{summary}".strip()
         data = output.get("data", {})
         if encoded := data.get("image/png") or data.get("image/jpeg"):

@@ -1,13 +1,12 @@
 """A llama.cpp grammar (GBNF) that holds a reply to one well-formed call, or to an answer."""
 
 import json
-from collections.abc import Sequence
 from typing import Any
 
-from agentdesk import ToolSpec
+from agentdesk import Prompt, ToolSpec
+from agentdesk_providers.chat_request import callable_tools
 from agentdesk_providers.schemas import plain_type
-
-OPENER, CLOSER = "<tool_call>", "</tool_call>"
+from agentdesk_providers.written_calls import OPENER, call_text
 
 _JSON = r"""
 value ::= object | array | string | number | boolean | null
@@ -21,22 +20,36 @@ null ::= "null"
 """
 
 
-def reply_grammar(tools: Sequence[ToolSpec], *, may_answer: bool) -> str:
+def reply_grammar(prompt: Prompt, *, may_think: bool) -> str:
     """Names, required arguments and their types are enforced; the engine checks the rest."""
-    calls = " | ".join(
-        _literal(f'{{"name": "{tool.name}", "arguments": ') + f" {_arguments(tool.json_schema())}"
-        for tool in tools
-    )
-    call = f"{_literal(OPENER)} ( {calls} ) {_literal('}' + CLOSER)}"
-    choices = [*([call] if tools else []), *([_answer()] if may_answer else [])]
-    return f"root ::= {' | '.join(choices)}{_JSON}"
+    tools = callable_tools(prompt)
+    choices = ["call"] if tools else []
+    if tools and prompt.call_expected:
+        choices.append(rf'{_answer_start()} [^\n]* ( "\n" "\n"? call )?')
+    elif not tools or prompt.action_choice == "auto":
+        choices.append(rf"{_answer_start()} [^\x00]*")
+    call = f"\ncall ::= {' | '.join(map(_call, tools))}" if tools else ""
+    thought = rf'( "<think>" {_without("</think>")} "</think>" [ \n]{{0,2}} )? ' * may_think
+    return f"root ::= {thought}( {' | '.join(choices)} ){call}{_JSON}"
 
 
-def _answer() -> str:
-    """Any text that starts with neither white space nor the opener."""
-    starts = [r"[^< \t\r\n]"]
-    starts += [f"{_literal(OPENER[:n])} [^{OPENER[n]}]" for n in range(1, len(OPENER))]
-    return rf"( {' | '.join(starts)} ) [^\x00]*"
+def _call(tool: ToolSpec) -> str:
+    before, _, after = call_text(tool.name, "\0").partition("\0")
+    return f"{_literal(before)} {_arguments(tool.json_schema())} {_literal(after)}"
+
+
+def _answer_start() -> str:
+    """Neither white space, a thought nor the opener."""
+    starts = [r"[^< \t\r\n]", '"<" [^t]', '"<t" [^oh]']
+    for tag in (OPENER, "<think>"):
+        starts += [f"{_literal(tag[:n])} [^{tag[n]}]" for n in range(3, len(tag))]
+    return f"( {' | '.join(starts)} )"
+
+
+def _without(tag: str) -> str:
+    """Any text in which `tag` does not stand."""
+    others = [f"{_literal(tag[:n])} [^{tag[n]}]" for n in range(1, len(tag))]
+    return f"( [^{tag[0]}] | {' | '.join(others)} )*"
 
 
 def _arguments(schema: dict[str, Any]) -> str:
@@ -67,4 +80,4 @@ def _value(schema: Any) -> str:
 
 
 def _literal(text: str) -> str:
-    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'

@@ -26,9 +26,11 @@ from agentdesk_providers.compatible import CompatibleProvider
 from agentdesk_providers.fields import Json
 from agentdesk_providers.llama_server import LlamaServerProvider, extend
 from agentdesk_providers.negotiation import NO_THINKING
-from agentdesk_providers.prompted_tools import CallOrAnswer, with_prompted_tools
+from agentdesk_providers.prompted_tools import TAGS, with_prompted_tools
 from agentdesk_providers.recording import recorded
+from agentdesk_providers.reply_text import ReplyText
 from agentdesk_providers.schemas import flattened, simplified
+from agentdesk_providers.written_calls import WrittenCalls
 
 _ABOUT_GRAMMAR = re.compile("grammar|schema|initialize samplers", re.IGNORECASE)
 
@@ -44,7 +46,8 @@ class LlamaCppProvider(LlamaServerProvider):
     async def connect(self) -> ModelInfo:
         if not self._other:
             try:
-                return await super().connect()
+                info = await super().connect()
+                return replace(info, needs_guidance=drops_tools(self.props))
             except NoSuchApiError:
                 if not self.context.agent.base_url:
                     raise
@@ -110,11 +113,15 @@ class LlamaCppProvider(LlamaServerProvider):
         for tool, sent in zip(prompt.actions, body.get("tools", ()), strict=False):
             reduce = flattened if _is_too_hard(tool) else simplified
             sent["function"]["parameters"] = reduce(tool.json_schema())
+        if prompted := drops_tools(self.props):
+            self.control_tokens.guard(TAGS if prompt.actions else ())
         body |= await self.control_tokens.defuse(
             {key: body[key] for key in ("messages", "tools") if key in body}
         )
-        if drops_tools(self.props):
-            body = await work_through(prompt, partial(with_prompted_tools, body, prompt))
+        if prompted:
+            body = await work_through(
+                prompt, partial(with_prompted_tools, body, prompt, self.props)
+            )
         elif chosen := chosen_tool(prompt):
             # The server ignores a function named in tool_choice.
             body["tools"] = [t for t in body.get("tools", ()) if t["function"]["name"] == chosen]
@@ -155,17 +162,17 @@ class _Reply(ChatReply):
         self._tokens = provider.control_tokens
         self._strip = provider.control_tokens.stripper()
         prompted = drops_tools(provider.props) and callable_tools(prompt)
-        self._written = CallOrAnswer() if prompted else None
+        self._written = WrittenCalls() if prompted else None
+        self._words = ReplyText(self._written)
 
     async def _sift(self, content: str, last: bool) -> str:
-        content = await self._strip(content, last)
-        return self._written.answer(content, last) if self._written else content
+        return await self._strip(content, last)
 
     def _is_calling(self) -> bool:
-        return super()._is_calling() or bool(self._written and self._written.is_call)
+        return super()._is_calling() or bool(self._written and self._written.begun)
 
     def _calls(self) -> list[CallRequest]:
-        calls = super()._calls() + (self._written.calls() if self._written else [])
+        calls = super()._calls() + (self._written.calls if self._written else [])
         return [replace(call, arguments=self._tokens.restore(call.arguments)) for call in calls]
 
 

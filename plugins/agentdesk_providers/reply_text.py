@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from agentdesk import ProviderEvent, ReasoningDelta, RewriteEvent, TextDelta
 from agentdesk_providers.scanning import CodeTracker, hold_back
+from agentdesk_providers.written_calls import WrittenCalls
 
 _OPENER, _CLOSER = "<think>", "</think>"
 _QUOTED_CLOSER = "`</think>`"
@@ -19,7 +20,9 @@ class ReplyText:
     what comes before a lone closing tag, whose opener was in the template. Other tags are text.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, written: WrittenCalls | None = None) -> None:
+        """`written` takes the calls out of the answer."""
+        self._written = written
         self._text: list[str] = []
         self._reasoning: list[str] = []
         self._given = (0, 0)
@@ -52,6 +55,8 @@ class ReplyText:
             self._think(held.removesuffix(_CLOSER))
         else:
             self._answering(held)
+        if self._written and (rest := self._written.close()):
+            self._text.append(rest)
 
     def replace_text(self, text: str) -> None:
         self._text = [text]
@@ -111,7 +116,8 @@ class ReplyText:
                 self._enter(self._answering, text)
             else:
                 self._rewritten = bool(self._text)
-                self._think(self.text + text[: tag.start()])
+                call = self._written.take_back() if self._written else ""
+                self._think(self.text + call + text[: tag.start()])
                 self._text = []
                 self._enter(self._after_thinking, text[done:])
             return
@@ -124,5 +130,5 @@ class ReplyText:
             self._enter(self._answering, start)
 
     def _answering(self, text: str) -> None:
-        if text:
+        if text := self._written.answer(text) if self._written else text:
             self._text.append(text)

@@ -124,7 +124,7 @@ async def test_a_class_agent_runs_methods_and_schemas_with_its_own_state(task, s
     spec.parameters = {"shop": "Ghent"}
     other = Clerk(spec, ["nails"])
     task.agent = Clerk(spec, ["{{ rope }}", "tar"])
-    calls = Call("look", place=0), Call("sell", item="tar"), Call("sell", item=3)
+    calls = Call("look", place=0), Call("sell", item="tar"), Call("sell", item=[3])
     looked, sold, refused = await results(task, server, *calls)
     assert (looked, sold) == ("{{ rope }} in Ghent", '["{{ rope }}"]')
     assert "not of type 'string'" in refused

@@ -153,7 +153,8 @@ def test_an_empty_user_turn_ends_the_run(server):
     assert "wrote nothing" in agentdesk("run", "--autonomous", "2", status=1).stderr
 
 
-def test_raw_prints_json_turns_for_a_chat_server(server):
+def test_raw_prints_json_turns_for_a_chat_server(server, home):
+    write_agent(home, server, tools=[])
     server.reply("Hel", "lo")
     result = agentdesk("run", "Hi", "--raw")
     bar = "#" * 32

@@ -49,7 +49,8 @@ def test_options_stay_with_the_session(server, helper, workspace):
     assert result.stdout.strip() == "hello"
     assert result.stderr == "✓ shell echo hello\n"
     sent = [message["content"] for message in server.requests[1].messages]
-    assert sent[0].startswith("Be brief.") and sent[1:] == ["first", "one", "second"]
+    assert sent[0].startswith("Be brief.") and sent[1].endswith("\nfirst")
+    assert sent[2:] == ["one", "second"]
     assert Desk.user().last_session().info.overrides.reasoning is False
 
 

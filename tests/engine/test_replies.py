@@ -88,6 +88,7 @@ async def test_reasoning_is_sent_back_with_its_calls_after_a_restart(chat, serve
 
 
 async def test_roles_alternate_in_the_request_while_the_store_keeps_what_happened(chat, server):
+    chat.configure(tools=["act"])
     await chat.add("one")
     server.reply(Call("act", text="a"))
     await chat.say("two")

@@ -190,7 +190,7 @@ async def test_whatever_a_plugin_raises_fails_only_its_own_work(
     assert (await chat.say()).messages[0].text == "Done"
     assert any("without the tools of box" in getattr(event, "text", "") for event in events)
     plugin.failure = "stream", error
-    chat.configure(type="counting")
+    chat.configure(type="counting", tools=[])
     result = await chat.say("2")
     assert (result.messages[0].text, name in result.error) == ("0 ", True)
     plugin.failure = "models", error

@@ -102,10 +102,10 @@ async def test_a_plugins_provider_may_record_or_not(chat, monkeypatch):
     (chat.desk.folders.plugins / "echo.py").write_text(PLUGIN)
     monkeypatch.setenv("MY_KEY", KEY)
     chat.restart()
-    chat.configure(type="echo", model="recorded", api_key_env="MY_KEY")
+    chat.configure(type="echo", model="recorded", api_key_env="MY_KEY", tools=[])
     await chat.say("Hi")
     assert turns(chat) == [("request", "key=[key]"), ("user", "Hi"), ("assistant", "<b>ok</b>")]
-    chat.configure(type="echo")
+    chat.configure(type="echo", tools=[])
     await chat.say("Ho")
     assert "records nothing" in turns(chat)[0].text
     assert turns(chat)[-2:] == [("user", "Ho"), ("assistant", "ok")]

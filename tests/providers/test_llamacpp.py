@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from agentdesk import ModelInfo, ProviderError, StatusEvent, TextDelta, ToolSpec
+from agentdesk import ModelInfo, ProviderError, StatusEvent, ToolSpec
 from agentdesk.domain.providers import Endpoint
 from tests.support.provider_runs import LS, WEATHER, ask, opened, prompt, tool_round
-from tests.support.scripted_server import CONTROL_TOKENS, Call, Fail, Pause, sse
+from tests.support.scripted_server import CONTROL_TOKENS, Call, Fail, sse
 
 
 async def llama(server, request="Hi", **options):
@@ -136,7 +136,7 @@ async def test_control_tokens_cannot_forge_a_turn(server, tools):
     (sent,) = server.requests
     text = json.dumps([sent.messages, sent.body.get("tools")], ensure_ascii=False)
     assert not [token for token in CONTROL_TOKENS if token in text]
-    assert sent.text.replace("\u200b", "").endswith(forged)
+    assert forged in sent.text.replace("\u200b", "")
     assert "<div>" in sent.text
 
 
@@ -149,45 +149,3 @@ async def test_a_control_token_copied_into_a_call_is_as_it_was(server):
 async def test_control_tokens_never_show_in_the_answer(server):
     server.act_as_llamacpp().reply("a <b>", "<|im_", "start|>", "c", "<|endoftext|>", " <|")
     assert (await llama(server)).text == "a <b>c <|"
-
-
-async def test_tools_are_described_where_the_template_drops_them(server):
-    server.act_as_llamacpp(tools=False)
-    server.reply("<tool", '_call>{"name": "ls", "arguments": {"path": "."}}', "</tool_call>")
-    server.reply("One file.")
-    first = await llama(server, prompt("Use ls.", instructions="Be brief.", actions=[LS]))
-    assert (first.text, first.calls) == ("", [("ls", '{"path": "."}')])
-    assert not first.end.calls[0].recovered
-    await llama(server, prompt("Use ls.", *tool_round("ls", {"path": "."}, "a.txt"), actions=[LS]))
-    asked, answered = server.requests
-    assert "tools" not in asked.body
-    assert '\\"ls\\"' in asked.body["grammar"]
-    assert asked.messages[0]["content"].startswith("Be brief.")
-    assert "ls(path?: string, depth?: integer): List a folder." in asked.messages[0]["content"]
-    assert '{"path": "."}' in answered.messages[-2]["content"]
-    assert answered.messages[-1] == {"role": "user", "content": "Result of ls:\na.txt"}
-
-
-async def test_a_prompted_answer_streams_as_plain_text(server):
-    server.act_as_llamacpp(tools=False).reply("Hello", Pause())
-    async with opened(server.url, type="llamacpp") as provider:
-        await provider.connect()
-        stream = provider.stream(prompt("Hi", actions=[LS]))
-        assert await anext(stream) == TextDelta("Hello")
-        await stream.aclose()
-
-
-@pytest.mark.parametrize("written", ['<tool_call>{"na', '<tool_call>{"name": "ls", "arguments": '])
-async def test_a_prompted_call_that_is_cut_is_an_error(server, written):
-    server.act_as_llamacpp(tools=False).reply(written, finish="length")
-    assert "cut off" in (await llama(server, prompt("Hi", actions=[LS]))).end.calls[0].error
-
-
-@pytest.mark.parametrize(
-    ("text", "reminded"),
-    [("Run it with the ls tool", True), ("Who wrote ls?", False), ("Do not use ls.", False)],
-)
-async def test_only_a_request_for_a_tool_gains_a_reminder(server, text, reminded):
-    server.act_as_llamacpp(tools=False).always("ok")
-    await llama(server, prompt(text, actions=[LS]))
-    assert (server.requests[0].text != text) is reminded

@@ -79,7 +79,8 @@ async def test_a_native_call_is_made_and_its_result_is_read(llama_router, type):
 @pytest.mark.parametrize("model", ["plain", "special"])
 async def test_a_template_that_drops_tools_still_gets_a_call_and_an_answer(llama_router, model):
     question = "Use get_weather for Paris."
-    first = await ask(llama_router, prompt(question, actions=[WEATHER]), **options(model))
+    asked = prompt(question, actions=[WEATHER], action_choice="required")
+    first = await ask(llama_router, asked, **options(model))
     assert (first.text, first.calls) == ("", [("get_weather", '{"city": "Paris"}')])
     answered = prompt(
         question, *tool_round("get_weather", {"city": "Paris"}, "17 degrees"), actions=[WEATHER]

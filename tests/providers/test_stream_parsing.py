@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from agentdesk.host.servers import sse
 from agentdesk.testing import Reply
 from agentdesk_providers.call_fragments import CallAssembler
-from agentdesk_providers.prompted_tools import CallOrAnswer
 from agentdesk_providers.reply_text import ReplyText
+from agentdesk_providers.written_calls import WrittenCalls
 from tests.support.properties import examples
 
 cuts = st.lists(st.integers(0, 10_000), max_size=20)
@@ -144,7 +144,12 @@ def test_think_tags_are_reasoning_only_where_they_are_not_quoted(text, reasoning
 @examples(150)
 @given(cuts)
 def test_a_prompted_call_never_shows_as_text(places):
-    reader = CallOrAnswer()
-    text = '<tool_call>{"name": "ls", "arguments": {"p": "}</tool_call>"}}</tool_call>'
-    assert not any(reader.answer(piece, False) for piece in pieces(text, places))
-    assert [(c.name, c.arguments) for c in reader.calls()] == [("ls", '{"p": "}</tool_call>"}')]
+    call = '<tool_call>{"name": "ls", "arguments": {"p": "}</tool_call>"}}</tool_call>'
+    words = f"As in `{call}` or\n```\n{call}\n```\n<tool_call> is a tag, and a < b.\n"
+    written = WrittenCalls()
+    reply = ReplyText(written)
+    for piece in pieces(f"<think>{call}</think>\n{words}{call}", places):
+        reply.add_content(piece)
+    reply.close()
+    assert (reply.reasoning, reply.text.strip()) == (call, words.strip())
+    assert [(c.name, c.arguments) for c in written.calls] == [("ls", '{"p": "}</tool_call>"}')]

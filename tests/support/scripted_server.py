@@ -87,12 +87,17 @@ class Request:
 
     @property
     def text(self):
-        """The content of the last message."""
-        return self.messages[-1]["content"]
+        """The content of the last message, without the note on the environment."""
+        return without_environment(self.messages[-1]["content"])
 
     @property
     def tools(self):
         return [tool["function"]["name"] for tool in self.body.get("tools", [])]
+
+
+def without_environment(content):
+    note = re.compile(r"<environment>\n.*?\n</environment>\n\n", re.DOTALL)
+    return note.sub("", content) if isinstance(content, str) else content
 
 
 class ScriptedServer:
@@ -124,7 +129,7 @@ class ScriptedServer:
     def always(self, *steps, finish=None, usage=None):
         self._default = (steps, finish, usage)
 
-    def act_as_llamacpp(self, context_size=8192, *, tools=True, vision=False, slots=1):
+    def act_as_llamacpp(self, context_size=8192, *, tools=True, calls=True, vision=False, slots=1):
         """Serve /props and /tokenize, and refuse what overflows. A token is 4 characters."""
         self.props = {
             "default_generation_settings": {"n_ctx": context_size},
@@ -133,7 +138,7 @@ class ScriptedServer:
             "model_path": "test-model.gguf",
             "modalities": {"vision": vision},
             "chat_template": TEMPLATE,
-            "chat_template_caps": {"supports_tools": tools, "supports_tool_calls": tools},
+            "chat_template_caps": {"supports_tools": tools, "supports_tool_calls": tools and calls},
             "bos_token": "<|im_start|>",
             "eos_token": "<|im_end|>",
         }

@@ -151,10 +151,8 @@ async def test_an_edit_needs_one_match_and_says_how_to_get_it(run, file):
     file.write_text("def f():\n\treturn  1\nx = 1\n")
     with pytest.raises(ToolError, match=r"2 times.*replace_all"):
         await run("edit_file", path="a.txt", old_text="1", new_text="2")
-    with pytest.raises(ToolError, match="line 2 the file has:\n\treturn  1"):
+    with pytest.raises(ToolError, match=r"file is:\ndef f.*\n\treturn  1"):
         await run("edit_file", path="a.txt", old_text="    return 1", new_text="")
-    with pytest.raises(ToolError, match="write_file"):
-        await run("edit_file", path="a.txt", old_text="", new_text="2")
     await run("edit_file", path="a.txt", old_text="1", new_text="2", replace_all=True)
     assert file.read_text() == "def f():\n\treturn  2\nx = 2\n"
 

@@ -91,7 +91,7 @@ async def test_secrets_links_out_and_pipes_are_passed_by(run, make, context, wor
 async def test_results_are_bounded(run, make):
     make({"a": "hit\n" * 500})
     lines = await run("search_files", pattern="hit")
-    assert lines[-2:] == ["a:200: hit", "[Only the first 200 are shown. Narrow the request.]"]
+    assert lines[-2:] == ["a:200: hit", "[Only the first 200 are shown. Give a path or a glob.]"]
 
 
 async def test_a_catastrophic_pattern_is_stopped_and_earlier_results_kept(run, make, monkeypatch):
@@ -102,13 +102,29 @@ async def test_a_catastrophic_pattern_is_stopped_and_earlier_results_kept(run, m
     assert note.startswith("[Stopped after 1 seconds")
 
 
-@pytest.mark.parametrize(
-    "pattern", ["f(", "((a{999}){999}){999}", "(" * 1900 + ")" * 1900], ids=len
-)
-async def test_a_bad_pattern_is_explained(run, pattern):
+@pytest.mark.parametrize("pattern", ["f(", "(" * 1900 + ")" * 1900], ids=len)
+async def test_a_pattern_that_is_no_regular_expression_is_taken_as_text(run, make, pattern):
     gc.collect()  # Finalizers of earlier garbage would fail if they ran at the recursion limit.
-    with pytest.raises(ToolError, match="The pattern is"):
-        await run("search_files", pattern=pattern)
+    make({"a": f"f\n{pattern}\n"})
+    found, note = await run("search_files", pattern=pattern)
+    assert found.startswith(f"a:2: {pattern[:9]}") and "taken as text" in note
+
+
+async def test_a_pattern_that_would_fill_the_memory_is_refused(run):
+    with pytest.raises(ToolError, match="repeats too much"):
+        await run("search_files", pattern="((a{999}){999}){999}")
+
+
+@pytest.mark.parametrize("glob", ["*.{c,h}", "lib/**/*.{h,c}", "*.c, *.h", "{*.c,lib/*.h}"])
+async def test_a_glob_may_have_alternatives(run, make, glob):
+    make({"lib/a.c": "", "lib/b.h": "", "lib/c.o": ""})
+    assert await run("list_files", glob=glob) == ["lib/a.c", "lib/b.h"]
+
+
+async def test_a_glob_that_matches_no_file_is_named_as_the_cause(run, make):
+    make({"a.c": "hit"})
+    assert "matches the glob" in (await run("search_files", pattern="hit", glob="*.h"))[-1]
+    assert await run("search_files", pattern="miss", glob="*.c") == ["Nothing found."]
 
 
 async def test_a_missing_folder_is_an_error(run):

@@ -63,10 +63,23 @@ class Cut(Value):
     """False: this cut only concerns results, and its message's text is not for the model."""
 
 
-MessageKind = Literal["message", "pending", "late_result", "summary", "repair", "generated"]
+class Note(Value):
+    """Something that agentdesk tells the model with a message: the date, say."""
+
+    topic: Text
+    """A later note on the same topic replaces this one."""
+    text: Text = ""
+    is_file: bool = False
+    """The topic is the path of a file of instructions. With no text, it is in the prompt."""
+
+
+MessageKind = Literal[
+    "message", "pending", "late_result", "summary", "repair", "nudge", "generated"
+]
 """`pending`: a tool message that says its result will come later. `late_result`: that result.
 `summary`: stands in requests for the messages before it. `repair`: tells the model what was
-wrong with its typed answer. `generated`: a user's turn that a model wrote."""
+wrong with its typed answer. `nudge`: tells it to make the call that it only spoke of.
+`generated`: a user's turn that a model wrote."""
 
 
 class SessionMessage(Value):
@@ -78,6 +91,7 @@ class SessionMessage(Value):
     kind: MessageKind = "message"
     parts: list[MessagePart] = Field(default_factory=list)
     files: list[SessionFile] = Field(default_factory=list)
+    notes: list[Note] = Field(default_factory=list)
     reasoning: Text = ""
     reasoning_seconds: float | None = None
     requested_actions: list[ToolCall] = Field(default_factory=list)

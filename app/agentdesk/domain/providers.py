@@ -19,6 +19,9 @@ class ModelInfo:
     slots: int | None = None
     writes_user_turns: bool = False
     """The provider honours `Prompt.as_user`."""
+    needs_guidance: bool = False
+    """The model is poor at telling when to call a tool, so the engine helps it decide. The provider
+    honours `Prompt.allowed_actions` and `Prompt.call_expected`."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,6 +18,8 @@ class ToolVariable(Value):
     description: str = ""
     required: bool = True
     enum: list[str] | None = None
+    advanced: bool = False
+    """A small model, which fills in all that it sees, is not shown it. A result can name it."""
 
     @model_validator(mode="before")
     @classmethod
@@ -51,8 +53,8 @@ class ToolSpec(Value):
     workspace. Left out, a plugin's tool asks and a program's own does not."""
     read_only: bool = False
     """It changes nothing, so it may run beside other calls."""
-    in_workspace: bool = False
-    """It works in the workspace, so the model is told where that is and what it holds."""
+    workspace_use: Literal["read", "search", "edit", "run", "compute"] | None = None
+    """What it does in the workspace. With any but the last, the model is told where it is."""
     timeout: float | None = Field(default=None, gt=0)
     """Seconds. Left out, a sync call has the agent's `tool_timeout` and a job has no limit."""
 

@@ -13,6 +13,7 @@ from agentdesk.engine.arguments import check, parse_arguments
 from agentdesk.engine.execution import failure_text
 from agentdesk.engine.known_keys import PLACEHOLDER
 from agentdesk.engine.loop_guard import LoopGuard
+from agentdesk.engine.mending import meant_arguments, meant_json, meant_tool
 from agentdesk.engine.permissions import Verdict
 from agentdesk.engine.session import Session
 from agentdesk.engine.threads import in_thread
@@ -36,7 +37,7 @@ class Admission:
     async def admit(self, end: EndEvent, guard: LoopGuard) -> list[ToolCall]:
         """A reply's calls, each in its first state."""
         workspace = self._session.info.workspace
-        calls = [self._read(request, end, workspace) for request in end.calls]
+        calls = [await in_thread(self._read, request, end, workspace) for request in end.calls]
         pause = guard.reason_to_ask(calls) if calls else None
         for place, call in enumerate(calls):
             if call.state.ended:
@@ -109,14 +110,18 @@ class Admission:
 
     def _read(self, request: CallRequest, end: EndEvent, workspace: Path) -> ToolCall:
         fields: dict[str, Any] = {"error": request.error}
-        if offer := self._offers.get(request.name):
+        name, schema = meant_tool(request.name, self._offers), {}
+        if offer := self._offers.get(name):
             schema = offer.tool.spec.json_schema()
             fields |= {"source": offer.source, "tool_type": offer.tool_type, "input_schema": schema}
         if request.recovered:
             fields |= {"must_ask": True, "why_asked": _RECOVERED}
         cut = end.reason != "stop" and request is end.calls[-1]
         try:
-            fields["arguments"] = parse_arguments(request.arguments)
+            if cut or request.error:
+                fields["arguments"] = parse_arguments(request.arguments)
+            else:
+                fields["arguments"] = meant_arguments(meant_json(request.arguments), schema)
             if cut and not request.arguments.strip():
                 fields["error"] = request.cut_off().error
         except DefinitionError as error:
@@ -124,7 +129,7 @@ class Admission:
             fields |= {"raw_arguments": request.arguments, "error": why}
         if fields["error"]:
             fields["state"] = CallState.FAILED
-        return ToolCall(tool_name=request.name or "unnamed", workspace=str(workspace), **fields)
+        return ToolCall(tool_name=name or "unnamed", workspace=str(workspace), **fields)
 
     async def _assess(self, call: ToolCall) -> dict[str, Any]:
         try:

@@ -39,6 +39,17 @@ def steers_commands(path: Path, workspace: Path) -> str:
     return ""
 
 
+def git_root(folder: Path) -> Path | None:
+    """The top of the work tree that `folder` is in."""
+    return next((up for up in (folder, *folder.parents) if _has(up, ".git")), None)
+
+
+def git_folder(root: Path) -> Path:
+    """Where a work tree's repository is kept. `.git` may be a file that points there."""
+    pointer = small_text(root / ".git")
+    return root / (pointer.removeprefix("gitdir: ").strip() or ".git")
+
+
 def _covers(place: Path | str, path: Path) -> bool:
     return Path(str(path).lower()).is_relative_to(os.path.realpath(place).lower())
 
@@ -67,10 +78,9 @@ def _used_by_git(folders: set[Path]) -> Iterator[Path]:
     users += filter(os.path.isabs, [Path(os.getenv("GIT_CONFIG_GLOBAL", ""))])
     yield from _with_named(users, home)
     for top in folders:
-        if os.path.lexists(own := top / ".git"):
-            if pointer := _text(own):
-                own = top / pointer.removeprefix("gitdir: ").strip()
-            shared = own / _text(own / "commondir").strip()
+        if _has(top, ".git"):
+            own = git_folder(top)
+            shared = own / small_text(own / "commondir").strip()
             yield from (own, shared / "hooks")
             with suppress(OSError):
                 yield from (shared / "hooks").iterdir()
@@ -85,7 +95,7 @@ def _with_named(files: list[Path], top: Path) -> Iterator[Path]:
             continue
         seen.add(real)
         yield file
-        for key, value in _SETTING.findall(_text(file)):
+        for key, value in _SETTING.findall(small_text(file)):
             named = os.path.expanduser(value.strip())  # noqa: PTH111
             if key.lower() == "path":
                 # Other sections than `include` have a `path` too, which may be a folder.
@@ -95,7 +105,7 @@ def _with_named(files: list[Path], top: Path) -> Iterator[Path]:
                 yield hooks.parent if (hooks := top / named).name == "_" else hooks
 
 
-def _text(file: Path) -> str:
+def small_text(file: Path) -> str:
     """Empty unless it is an ordinary file of a plausible size."""
     with suppress(OSError, ValueError):
         if file.is_file() and file.stat().st_size <= _LARGEST:

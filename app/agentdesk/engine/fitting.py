@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from agentdesk.domain.files import SessionFile
 from agentdesk.domain.limits import result_limit
-from agentdesk.domain.messages import Cut, MessagePart, MessageRole, SessionMessage
+from agentdesk.domain.messages import Cut, MessagePart, MessageRole, Note, SessionMessage
 from agentdesk.domain.providers import ModelInfo
 from agentdesk.domain.text import abridged
 from agentdesk.engine.context.estimate import weigh
@@ -36,11 +36,12 @@ class Fitter:
         self._unanswered: dict[str, str] = {}
         self._result_images: list[MessagePart] = []
 
-    def begin(self, opening: Iterable[SessionMessage], summary: str) -> None:
+    def begin(self, opening: Iterable[SessionMessage], summary: str, notes: list[Note]) -> None:
         """Take what is left of the messages before the cut."""
         self.instructions += [message.text for message in opening]
         if summary:
-            self._add_user(f"[Summary of the conversation so far]\n{summary}\n[End of summary]", [])
+            text = f"[Summary of the conversation so far]\n{summary}\n[End of summary]"
+            self._add_user(_paragraphs(told(notes), text), [])
 
     def extend(self, messages: Iterable[SessionMessage]) -> None:
         for message in messages:
@@ -61,7 +62,7 @@ class Fitter:
         if self._is_pruned(message):
             return _PRUNED
         files = [self._describe(file) for file in message.files if file.delivery != "none"]
-        text = "\n\n".join(filter(None, [*files, message.text]))
+        text = _paragraphs(*files, message.text)
         if not is_result(message):
             return text
         shortened = self._cut.shortened if message.depth < self._cut_at else None
@@ -70,14 +71,16 @@ class Fitter:
 
     def _add(self, message: SessionMessage) -> None:
         if message.tool_call_id in self._unanswered and message.role != MessageRole.USER:
-            self._add_result(str(message.tool_call_id), *self._content(message))
+            text, images = self._content(message)
+            text = _paragraphs(text, told(message.notes))
+            self._add_result(str(message.tool_call_id), text, images)
             return
         self._close_round()
         if message.role == MessageRole.ASSISTANT:
             self._add_reply(message)
         else:
             text, images = self._content(message)
-            self._add_user(_label(message) + text, images)
+            self._add_user(_paragraphs(told(message.notes), _label(message) + text), images)
 
     def _push(self, message: SessionMessage) -> None:
         self.messages.append(message)
@@ -150,6 +153,21 @@ class Fitter:
 
 def is_result(message: SessionMessage) -> bool:
     return message.role == MessageRole.TOOL or message.kind == "late_result"
+
+
+def told(notes: list[Note]) -> str:
+    """Notes as the model gets them."""
+    facts = "\n".join(f"{note.topic}: {note.text}" for note in notes if not note.is_file)
+    files = [
+        f'<instructions file="{note.topic}">\n{note.text}\n</instructions>'
+        for note in notes
+        if note.is_file and note.text
+    ]
+    return _paragraphs(facts and f"<environment>\n{facts}\n</environment>", *files)
+
+
+def _paragraphs(*texts: str) -> str:
+    return "\n\n".join(filter(None, texts))
 
 
 def _label(message: SessionMessage) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from agentdesk.domain.messages import Cut, MessageRole, SessionMessage
+from agentdesk.domain.messages import Cut, MessageRole, Note, SessionMessage
 from agentdesk.domain.providers import ModelInfo
 from agentdesk.engine.context.lessons import Lessons
 from agentdesk.engine.fitting import Fitter
@@ -33,6 +33,9 @@ class History:
         """From `cut.start` on."""
         self.summary = ""
         """What stands for the messages before those."""
+        self._summary_notes: list[Note] = []
+        self.notes: dict[str, Note] = {}
+        """The latest on each topic."""
         self.pending: dict[str, None] = {}
         """The calls that this branch has reported as pending and not as ended."""
         self._fitter: Fitter | None = None
@@ -57,6 +60,12 @@ class History:
             each for each in self.newest_first() if is_prompt(each) or each.kind == "generated"
         )
         return next(asked, None) if self.wants_reply else None
+
+    def notes_before(self, depth: int) -> list[Note]:
+        """The latest note on each topic, of those that a cut at `depth` would take away."""
+        cut = [m for m in self.messages[: depth - self.cut.start] if m.kind != "summary"]
+        notes = [*self._summary_notes, *(note for message in cut for note in message.notes)]
+        return list(_by_topic(notes).values())
 
     def newest_first(self) -> Iterator[SessionMessage]:
         """The whole branch. What lies before the cut is read only as far as it is wanted."""
@@ -91,6 +100,7 @@ class History:
         if self.messages[place] == message:
             return False
         self.messages[place] = message
+        self.notes |= _by_topic(message.notes)
         if place < self._fitted:
             self._fitter = None
         return True
@@ -100,7 +110,7 @@ class History:
         fitter, done = self._fitter, self._fitted
         if fitter is None or fitter.model != model:
             fitter, done = Fitter(model, self._store.blobs, self.cut, self._cut_at), 0
-            fitter.begin(self._opening(), self.summary)
+            fitter.begin(self._opening(), self.summary, self._summary_notes)
         self._fitter = None  # A cancelled thread may leave it half done.
         fresh = self.messages[done:]
         if len(fresh) > _MANY:
@@ -124,17 +134,25 @@ class History:
 
     def _note(self, messages: list[SessionMessage]) -> None:
         for message in messages:
+            if message.notes:
+                # A summary's notes are older than those of the messages that it leaves.
+                new = _by_topic(message.notes)
+                self.notes = new | self.notes if message.kind == "summary" else self.notes | new
             if message.kind == "pending":
                 self.pending[str(message.tool_call_id)] = None
             elif message.kind == "late_result":
                 self.pending.pop(str(message.tool_call_id), None)
             elif message.kind == "summary" and _cut_of(message).summarised:
-                self.summary = message.text
+                self.summary, self._summary_notes = message.text, message.notes
 
 
 def is_prompt(message: SessionMessage) -> bool:
     """The user wrote it."""
     return message.role == MessageRole.USER and message.kind == "message"
+
+
+def _by_topic(notes: list[Note]) -> dict[str, Note]:
+    return {note.topic: note for note in notes}
 
 
 def _cut_of(marker: SessionMessage) -> Cut:

@@ -1,26 +1,26 @@
 """The one function that turns a branch into a `Prompt`."""
 
 from contextlib import aclosing
-from pathlib import Path
+from typing import Any
 
-from agentdesk.domain.decoding import decode_text
 from agentdesk.domain.errors import DefinitionError
 from agentdesk.domain.messages import MessageRole, SessionMessage
 from agentdesk.domain.prompt import Prompt
 from agentdesk.domain.providers import ModelInfo
-from agentdesk.domain.specs import AgentSpec, ToolSpec
+from agentdesk.domain.specs import ToolSpec
 from agentdesk.domain.text import abridged
 from agentdesk.engine.agent import Agent
 from agentdesk.engine.connection import Connection
 from agentdesk.engine.context.window import Window
 from agentdesk.engine.fitting import Fitter
 from agentdesk.engine.framing import PLAIN, Framing
+from agentdesk.engine.guidance import Guidance
 from agentdesk.engine.history import History, is_prompt
-from agentdesk.engine.permissions import Permissions
+from agentdesk.engine.notes import with_notes
+from agentdesk.engine.prompt_files import PromptFiles
 from agentdesk.engine.session import Session
 from agentdesk.engine.toolset import Offer, offer_attachments
 
-PROMPT_FILE_LIMIT = 32_000
 _GO_ON = "Your reply was cut off. Go on from exactly where it stopped, repeating nothing."
 _CONCLUDE = "You have thought enough. Give your answer now."
 _THOUGHT_LIMIT = 8_000
@@ -59,10 +59,17 @@ class Request:
             raise DefinitionError("There is nothing to send yet.", "Add a message first.")
         if len(self._actions) != len(self._offers):
             self._actions = [offer.tool.spec for offer in self._offers.values()]
-        files = _prompt_files(self._session, self._agent)
+        found = (
+            PromptFiles(self._session, self._agent).for_prompt() if self._agent.prompt_files else {}
+        )
+        files = [f"# {name}\n\n{text}" for name, text in found.items()]
         instructions = [self._agent.prompt, *files, *fitted.instructions, *framing.described()]
         messages = fitted.messages + _resumption(unfinished, model)
         continuing = bool(unfinished and unfinished.text.strip())
+        choice = "none" if continuing else self._action_choice()
+        constraints: dict[str, Any] = {"action_choice": choice}
+        if model.needs_guidance and choice == "auto" and not (as_user or unfinished):
+            constraints |= Guidance(self._history, self._actions).constraints()
         # Validating would cost time in step with the session's length.
         return Prompt.model_construct(
             instructions="\n\n".join(filter(None, map(str.strip, instructions))),
@@ -70,11 +77,11 @@ class Request:
             context=messages,
             actions=self._actions,
             late_actions=self._late_actions(fitted),
-            action_choice="none" if continuing else self._action_choice(),
             output_schema=None if continuing else framing.output_schema,
             headers=dict(framing.headers),
             continuing=continuing,
             as_user=as_user,
+            **constraints,
         )
 
     def _late_actions(self, fitted: Fitter) -> dict[str, int]:
@@ -115,6 +122,9 @@ async def preview(
         history.messages.append(draft.model_copy(update={"depth": history.length}))
     async with aclosing(Connection(session.desk, agent.spec, session.emit)) as connection:
         window = Window(session, agent.spec, connection, history)
+        size = (await window.model()).context_size
+        if noted := await with_notes(agent, session, offers, history, size):
+            history.replace(noted)
         if await window.deliver(request.prompt, attachments.portioned):
             offer_attachments(offers, session, [f for m in history.messages for f in m.files])
         prompt, _ = await window.measured(request.prompt, await window.model())
@@ -130,24 +140,3 @@ def _resumption(unfinished: SessionMessage | None, model: ModelInfo) -> list[Ses
     else:
         return []
     return [SessionMessage(role=MessageRole.ASSISTANT, text=said), SessionMessage(text=asked)]
-
-
-def _prompt_files(session: Session, agent: AgentSpec) -> list[str]:
-    if not agent.prompt_files:
-        return []
-    workspace = session.info.workspace
-    # The workspace may be a stranger's, with a link to something private under such a name.
-    permissions = Permissions((), agent.deny, workspace, session.desk)
-    paths = [(name, workspace / name) for name in agent.prompt_files]
-    return [
-        f"# {name}\n\n{_read(path)}"
-        for name, path in paths
-        if path.is_file() and permissions.may_read("read_file", path, [workspace])
-    ]
-
-
-def _read(path: Path) -> str:
-    try:
-        return abridged(decode_text(path.read_bytes()) or "", PROMPT_FILE_LIMIT)
-    except OSError as error:
-        raise DefinitionError(f"Cannot read {path}: {error.strerror}.") from error

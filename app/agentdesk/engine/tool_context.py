@@ -17,6 +17,7 @@ from agentdesk.domain.extras import TOOL_VARIABLE
 from agentdesk.domain.files import SessionFile
 from agentdesk.domain.ingest import Document
 from agentdesk.domain.limits import result_limit
+from agentdesk.domain.terminal import as_shown
 from agentdesk.domain.text import well_formed
 from agentdesk.domain.tools import ToolContext
 from agentdesk.engine.agent import Agent
@@ -72,7 +73,7 @@ class CallContext(ToolContext):
         return Permissions(allow, {*rules.deny, *self.agent.deny}, self.workspace, desk)
 
     def printed(self) -> str:
-        return self.keys.hidden_so_far("".join(self._printed))
+        return self.keys.hidden_so_far(as_shown("".join(self._printed)))
 
     def take_news(self) -> dict[str, Any]:
         """The fields of the call that the tool has reported since this was last asked."""
@@ -80,7 +81,7 @@ class CallContext(ToolContext):
             news, self._news = self._news, {}
         # Keys are hidden before the text is cut to size, which might cut one in two.
         if "output" in news:
-            news["output"] = self.keys.hidden_so_far(news["output"])[-OUTPUT_TAIL:]
+            news["output"] = self.keys.hidden_so_far(as_shown(news["output"]))[-OUTPUT_TAIL:]
         if "progress_text" in news:
             news["progress_text"] = self.keys.hidden_so_far(news["progress_text"])[:200]
         return news

@@ -6,6 +6,7 @@ from functools import partial
 
 from agentdesk.domain.calls import CallState, ToolCall
 from agentdesk.domain.errors import AgentdeskError, DefinitionError, StoreError
+from agentdesk.domain.events import MessageEvent
 from agentdesk.domain.messages import MessageRole, SessionMessage
 from agentdesk.domain.results import RunResult, RunResultType
 from agentdesk.domain.text import abridged
@@ -15,7 +16,9 @@ from agentdesk.engine.context.window import Window
 from agentdesk.engine.delivery import close_round, deliver_late, unanswered_message
 from agentdesk.engine.dispatch import Dispatcher
 from agentdesk.engine.framing import PLAIN, Framing, repair_request
+from agentdesk.engine.guidance import Guidance
 from agentdesk.engine.loop_guard import LoopGuard
+from agentdesk.engine.notes import with_notes
 from agentdesk.engine.reply import Reply
 from agentdesk.engine.request import Request
 from agentdesk.engine.session import Session
@@ -97,7 +100,7 @@ class Turn:
         if history.wants_reply:
             return await self._generate()
         if self._reply:
-            return self._answer()
+            return None if self._nudged(self._reply) else self._answer()
         if session.waiting_calls():
             return await self._pause()
         if (last := _last_reply(session)) is None:
@@ -112,6 +115,7 @@ class Turn:
         reply = Reply(session, self._agent.spec, self._connection.model, unfinished)
         try:
             await session.history.refresh(reply.depth)
+            await self._add_notes()
             build = partial(self._request.prompt, unfinished=unfinished)
             if await self._window.deliver(build, session.desk.attachments.deliver):
                 offer_attachments(self._offers, session)
@@ -131,6 +135,13 @@ class Turn:
             return self._result(RunResultType.ERROR, message.error)
         return None
 
+    async def _add_notes(self) -> None:
+        session, window = self._session, (await self._window.model()).context_size
+        if noted := await with_notes(self._agent, session, self._offers, session.history, window):
+            session.store.messages.save(session.id, noted, final=False)
+            session.history.replace(noted)
+            session.emit(MessageEvent(noted))
+
     async def _pause(self) -> RunResult | None:
         """Return at the breakpoint, or wait there until one of its calls has moved."""
         session = self._session
@@ -148,6 +159,21 @@ class Turn:
             if _states(now) != _states(seen) or not any(map(self._wait_for, now.values())):
                 return None
             seen = now
+
+    def _nudged(self, reply: SessionMessage) -> bool:
+        """Whether the model has been given one more chance to act."""
+        model, framing = self._connection.model, self._framing
+        if (
+            not (model and model.needs_guidance)
+            or framing.is_typed
+            or framing.action_choice == "none"
+        ):
+            return False
+        tools = [offer.tool.spec for offer in self._offers.values()]
+        if nudge := Guidance(self._session.history, tools).nudge(reply):
+            self._reply = None
+            self._session.append(nudge)
+        return bool(nudge)
 
     def _answer(self) -> RunResult | None:
         """None: the model has been asked to correct it."""

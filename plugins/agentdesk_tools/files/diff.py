@@ -13,7 +13,10 @@ Step = tuple[str, int, int, int, int]
 
 def unified_diff(before: str, after: str) -> str:
     """The hunks alone: the pane has few rows, and its title names the file."""
-    old, new = (list(io.StringIO(text.replace("\r\n", "\n"))) for text in (before, after))
+    texts = [text.replace("\r\n", "\n") for text in (before, after)]
+    if texts[0] == texts[1]:  # Carriage returns show only where they are all that changes.
+        texts = [before, after]
+    old, new = (list(io.StringIO(text)) for text in texts)
     start = max(_shared(old, new) - _CONTEXT, 0)
     old, new = old[start:], new[start:]
     end = max(_shared(old[::-1], new[::-1]) - _CONTEXT, 0)

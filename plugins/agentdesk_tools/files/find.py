@@ -11,6 +11,7 @@ from agentdesk import (
     SyncTool,
     ToolCall,
     ToolCallResult,
+    ToolContext,
     ToolError,
     ToolSpec,
     ToolVariable,
@@ -30,7 +31,9 @@ _MOST_REPEATS = 100_000
 def _where() -> dict[str, ToolVariable]:
     return {
         "path": ToolVariable(type="string", description="Folder. Default: .", required=False),
-        "glob": ToolVariable(type="string", description="Such as *.py", required=False),
+        "glob": ToolVariable(
+            type="string", description="Such as *.py", required=False, advanced=True
+        ),
     }
 
 
@@ -57,14 +60,17 @@ class _Find(SyncTool):
         walk = Walk(Target.of(tool_call), tool_call.arguments.get("glob", ""))
         lines: list[str] = []
         notes: list[str] = []
+        room = ToolContext.current().result_limit * 9 // 10
         try:
             for line in self._lines(walk, tool_call.arguments, notes):
-                if len(lines) == self.limit:
-                    notes.append(f"Only the first {self.limit} are shown. Narrow the request.")
+                if len(lines) == self.limit or (room := room - len(line) - 1) < 0:
+                    notes.append(f"Only the first {len(lines)} are shown. Give a path or a glob.")
                     break
                 lines.append(line)
         except TimeoutError:
             notes.append(f"Stopped after {SECONDS:g} seconds. Narrow or simplify the request.")
+        if tool_call.arguments.get("glob") and not walk.matched:
+            notes.append("No file matches the glob. Try without it.")
         if walk.passed_by:
             notes.append(f"Files left out because reading them needs approval: {walk.passed_by}.")
         text = "\n".join([*(lines or ["Nothing found."]), *(f"[{note}]" for note in notes)])
@@ -80,6 +86,7 @@ class ListFiles(_Find):
             name="list_files",
             description="List the files in a folder and its subfolders.",
             variables=_where(),
+            workspace_use="read",
             approval="reads",
             read_only=True,
         )
@@ -98,12 +105,13 @@ class SearchFiles(_Find):
             name="search_files",
             description="Find the lines in text files that match a pattern.",
             variables={"pattern": pattern, **_where()},
+            workspace_use="search",
             approval="reads",
             read_only=True,
         )
 
     def _lines(self, walk: "Walk", arguments: dict[str, Any], notes: list[str]) -> Iterator[str]:
-        pattern = _compile(arguments["pattern"])
+        pattern = _compile(arguments["pattern"], notes)
         for path, name in walk:
             if not path.is_dir():
                 try:
@@ -116,7 +124,7 @@ class SearchFiles(_Find):
                     yield f"{name}:{number}: {line}"
 
 
-def _compile(source: str) -> "Pattern[str]":
+def _compile(source: str, notes: list[str]) -> "Pattern[str]":
     """`regex`, unlike `re`, takes a time limit and lets other threads run meanwhile."""
     import regex
 
@@ -127,10 +135,8 @@ def _compile(source: str) -> "Pattern[str]":
     try:
         return regex.compile(source, regex.MULTILINE)
     except (regex.error, ValueError, RecursionError) as error:
-        raise ToolError(
-            f"The pattern is not a regular expression: {error}.",
-            "To find one of ( ) [ ] * + ? itself, put a backslash before it.",
-        ) from None
+        notes.append(f"The pattern is not a regular expression ({error}), so it was taken as text.")
+        return regex.compile(regex.escape(source))
 
 
 def _matches(pattern: "Pattern[str]", text: str, walk: "Walk") -> Iterator[tuple[int, str]]:

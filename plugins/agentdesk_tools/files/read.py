@@ -22,6 +22,7 @@ from agentdesk_tools.files.target import PATH, Target
 PICTURE_LIMIT = 10
 PAGE_CHARACTERS = 12_000
 """A page without a `limit` ends at the last whole line within this many."""
+_NOTE_CHARACTERS = 200
 
 
 class ReadFile(SyncTool):
@@ -32,9 +33,11 @@ class ReadFile(SyncTool):
             description="Read a file: text, PDF, Office document or image.",
             variables={
                 "path": PATH,
-                "offset": ToolVariable(type="integer", description="First line.", required=False),
-                "limit": ToolVariable(type="integer", description="Most lines.", required=False),
+                "offset": _number("First line."),
+                "limit": _number("Most lines."),
+                "column": _number("Where to start in a very long first line."),
             },
+            workspace_use="read",
             approval="reads",
             read_only=True,
         )
@@ -49,12 +52,19 @@ class ReadFile(SyncTool):
     def call(self, tool_call: ToolCall) -> ToolCallResult:
         target, arguments = Target.of(tool_call), tool_call.arguments
         offset, limit = int(arguments.get("offset", 1)), int(arguments.get("limit", 0))
-        if offset < 0 or limit < 0:
-            raise ToolError("offset and limit cannot be negative.", "The first line is 1.")
+        column = int(arguments.get("column", 1))
+        if min(offset, limit, column) < 0:
+            raise ToolError("offset, limit and column cannot be negative.", "The first line is 1.")
         text, pictures = _text_and_pictures(target)
-        page = _page(text, max(offset, 1), limit) if text else f"[{target.name} is empty.]"
-        files = _attach(target, pictures) if offset <= 1 else []
+        page = (
+            _page(text, offset or 1, limit, column or 1) if text else f"[{target.name} is empty.]"
+        )
+        files = _attach(target, pictures) if max(offset, column) <= 1 else []
         return ToolCallResult(tool_call=tool_call, text=page, files=files)
+
+
+def _number(description: str) -> ToolVariable:
+    return ToolVariable(type="integer", description=description, required=False, advanced=True)
 
 
 def _text_and_pictures(target: Target) -> tuple[str, list[MessagePart]]:
@@ -80,16 +90,25 @@ def _attach(target: Target, pictures: list[MessagePart]) -> list[SessionFile]:
     return files
 
 
-def _page(text: str, first: int, limit: int) -> str:
+def _page(text: str, first: int, limit: int, column: int) -> str:
+    """As many whole lines as reach the model, or else a piece of one."""
     text = text.replace("\r\n", "\n")
     total = text.count("\n") + (not text.endswith("\n"))
     if first > total:
         raise ToolError(f"offset {first} is past the end: the last line is {total}.")
-    lines: list[str] = []
-    size = 0
-    for line in islice(io.StringIO(text), first - 1, min(first - 1 + (limit or total), total)):
-        size += len(line)
-        if lines and not limit and size > PAGE_CHARACTERS:
+    room = max(ToolContext.current().result_limit - _NOTE_CHARACTERS, _NOTE_CHARACTERS)
+    line, *later = islice(io.StringIO(text), first - 1, min(first - 1 + (limit or room), total))
+    if column > len(line):
+        raise ToolError(f"column {column} is past the end: line {first} has {len(line)}.")
+    if (end := column - 1 + room) < len(line) - 1:
+        where = f"Line {first} of {total}, characters {column}-{end} of {len(line)}"
+        return (
+            f"{line[column - 1 : end]}\n[{where}. For more, use offset={first}, column={end + 1}.]"
+        )
+    lines = [line[column - 1 :]]
+    size = len(lines[0])
+    for line in later:
+        if (size := size + len(line)) > (room if limit else min(room, PAGE_CHARACTERS)):
             break
         lines.append(line)
     last = first + len(lines) - 1

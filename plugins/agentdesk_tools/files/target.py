@@ -2,16 +2,19 @@
 
 import os
 import stat
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Self
 
 from agentdesk import CallReview, ToolCall, ToolContext, ToolError, ToolVariable
+from agentdesk_tools.files.lookalikes import existing_spelling
 
 FILE_LIMIT = 100_000_000
 """Bytes."""
-PATH = ToolVariable(type="string", description="Relative to the workspace.")
-"""Told nothing, small models make up a full path."""
+PATH = ToolVariable(type="string", description="Relative path")
+_MOST_COMPARED = 20_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +34,7 @@ class Target:
             if len(text) > 4096:
                 raise ValueError("it is too long")
             given = workspace / os.path.expanduser(text)  # noqa: PTH111 - `~$a.docx` is a name
-            path = Path(os.path.realpath(given))
+            path = Path(os.path.realpath(existing_spelling(given)))
         except ValueError as error:
             raise ToolError(f"That is not a usable path: {error}.") from None
         return cls(
@@ -56,7 +59,27 @@ class Target:
         return read_ordinary(self.path, self.name)
 
     def missing(self) -> ToolError:
-        return ToolError(f"{self.name} does not exist.", "Use list_files to see what is there.")
+        near = ", ".join(self._nearest())
+        hint = f"Did you mean: {near}?" if near else "Nothing in the workspace has a similar name."
+        return ToolError(f"{self.name} does not exist.", hint)
+
+    def _nearest(self) -> list[str]:
+        """The paths in the workspace whose last names are most like this one's."""
+        from difflib import get_close_matches
+
+        context, wanted = ToolContext.current(), self.path.name.lower()
+        paths: dict[str, list[Path]] = {}
+        with suppress(OSError):
+            for entry, ignored in islice(context.walk(context.workspace), _MOST_COMPARED):
+                if not ignored:
+                    paths.setdefault(Path(entry.name).stem.lower(), []).append(Path(entry.path))
+        near = [
+            name_of(path, context.workspace) + "/" * path.is_dir()
+            for stem in get_close_matches(Path(wanted).stem, paths, 5, 0.7)
+            for path in sorted(paths[stem], key=lambda each: each.name.lower() != wanted)[:50]
+            if context.may_read(path)
+        ]
+        return near[:5]
 
 
 def name_of(path: Path, workspace: Path) -> str:

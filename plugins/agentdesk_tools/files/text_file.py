@@ -56,12 +56,18 @@ class TextFile:
 
     def replaced(self, old: str, new: str, everywhere: bool) -> str:
         """The text with `old` replaced, whichever line endings either has."""
-        text, old = _unix(self.text), _unix(old)
+        from agentdesk_tools.files.matching import near_edit, nearest_lines
+
         if not old:
-            raise ToolError("old_text is empty.", "To write a whole file, use write_file.")
+            return self.appended(new)
+        if old != new and old.replace("\r", "") == new.replace("\r", ""):
+            return self._with_new_endings(old, new, everywhere)
+        text, old = _unix(self.text), _unix(old)
+        if old not in text:
+            if not (edit := near_edit(text, old, _unix(new))):
+                raise ToolError("old_text is not in the file.", nearest_lines(text, old))
+            (old, new), everywhere = edit, False
         starts = _starts(text, old)
-        if not starts:
-            raise ToolError("old_text is not in the file.", _advice(text, old))
         if not everywhere and text.find(old, starts[0] + 1) >= 0:
             raise ToolError(
                 f"old_text is in the file {max(len(starts), 2)} times.",
@@ -75,6 +81,26 @@ class TextFile:
             position = start + len(old) + bisect_left(dropped, start + len(old))
         return self.with_line_endings(new).join([*kept, self.text[position:]])
 
+    def appended(self, more: str) -> str:
+        """The text with `more` as its last lines."""
+        is_open = self.text and not self.text.endswith("\n") and not more.startswith(("\n", "\r\n"))
+        end = "\n" * (self.text.endswith("\n") and not more.endswith("\n"))
+        return (
+            self.text + self.with_line_endings("\n" * bool(is_open) + more + end)
+            if more
+            else self.text
+        )
+
+    def _with_new_endings(self, old: str, new: str, everywhere: bool) -> str:
+        """For an edit that is about the line endings themselves, and so is taken literally."""
+        pattern = r"(?<!\r)" * old.startswith("\n") + re.escape(old)
+        changed, count = re.subn(pattern, lambda _: new, self.text)
+        if not count:
+            raise ToolError("The file has no such line endings.")
+        if count > 1 and not everywhere:
+            raise ToolError(f"old_text is in the file {count} times.", "Set replace_all to true.")
+        return changed
+
 
 def _unix(text: str) -> str:
     return text.replace("\r\n", "\n")
@@ -86,14 +112,3 @@ def _starts(text: str, part: str) -> list[int]:
         starts.append(start)
         start = text.find(part, start + len(part))
     return starts
-
-
-def _advice(text: str, old: str) -> str:
-    """Shows the real text where only spacing, or a later line, is wrong."""
-    wanted, lines = old.strip().split("\n"), text.split("\n")
-    first = "".join(wanted[0].split())
-    for number, line in enumerate(lines):
-        if first and first in "".join(line.split()):
-            near = "\n".join(lines[number : number + len(wanted)])[:2000]
-            return f"Copy it exactly, spaces included. From line {number + 1} the file has:\n{near}"
-    return "Use read_file, then copy the text exactly."

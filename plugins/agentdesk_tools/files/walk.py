@@ -1,10 +1,13 @@
 """Walking a folder for `list_files` and `search_files`."""
 
 import os
+import re
 import time
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
+
+import bracex
 
 from agentdesk import ToolContext, ToolError
 from agentdesk_tools.files.target import Target, name_of
@@ -18,10 +21,12 @@ class Walk:
     def __init__(self, target: Target, glob: str) -> None:
         self._context = ToolContext.current()
         self._target = target
-        self._glob = glob.removeprefix("./")
+        self._globs = _alternatives(glob)
         self._deadline = time.monotonic() + SECONDS
         self.passed_by = 0
         """Files that may not be read unasked."""
+        self.matched = False
+        """The glob has matched something."""
 
     def seconds_left(self) -> float:
         if (left := self._deadline - time.monotonic()) <= 0:
@@ -34,13 +39,15 @@ class Walk:
         if not os.path.exists(root):  # noqa: PTH110 - Path.exists raises for some names
             raise self._target.missing()
         if not root.is_dir():
+            self.matched = True
             yield root, self._target.name
             return
         for entry in self._entries():
             path, slash = Path(entry.path), "/" if entry.is_dir(follow_symlinks=False) else ""
             name = name_of(path, workspace)
-            if not self._wanted(path, name):
+            if not any(self._matches(glob, path, name) for glob in self._globs):
                 continue
+            self.matched = True
             if self._context.may_read(Path(os.path.realpath(path)) if entry.is_symlink() else path):
                 yield path, name + slash
             elif not slash:
@@ -57,9 +64,19 @@ class Walk:
         except OSError as error:
             raise ToolError(f"Cannot read {self._target.name}: {error.strerror}.") from error
 
-    def _wanted(self, path: Path, name: str) -> bool:
-        if "/" not in self._glob:
-            return fnmatchcase(path.name, self._glob or "*")
+    def _matches(self, glob: str, path: Path, name: str) -> bool:
+        if "/" not in glob:
+            return fnmatchcase(path.name, glob)
         names = (name, path.relative_to(self._target.path).as_posix())
-        globs = (self._glob, self._glob.replace("**/", ""))
-        return any(fnmatchcase(each, glob) for each in names for glob in globs)
+        forms = (glob, glob.replace("**/", ""))
+        return any(fnmatchcase(each, form) for each in names for form in forms)
+
+
+def _alternatives(glob: str) -> list[str]:
+    """The globs that `*.{ts,tsx}` or `*.ts, *.tsx` stands for, and itself: it may be a name."""
+    try:
+        expanded = bracex.expand(glob, keep_escapes=True)
+    except (bracex.ExpansionLimitException, RecursionError):
+        raise ToolError("The glob has too many alternatives.", "Use a simpler one.") from None
+    listed = [part.strip() for each in expanded for part in re.split("[,|]", each)]
+    return [each.removeprefix("./") for each in {glob, *expanded, *listed} if each] or ["*"]

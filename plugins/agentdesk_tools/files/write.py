@@ -19,6 +19,9 @@ from agentdesk import (
 from agentdesk_tools.files.target import PATH, Target
 from agentdesk_tools.files.text_file import TextFile
 
+_ENDINGS_KEPT = r' Its CRLF line endings are kept. To drop them, edit_file all "\r\n" to "\n".'
+_MOST_SHOWN = 600
+
 
 class _ChangeFile(SyncTool):
     @abstractmethod
@@ -48,15 +51,18 @@ class _ChangeFile(SyncTool):
         file, text = self._change(target, before, tool_call.arguments)
         after = file.encode(text)
         if after == before:
-            return ToolCallResult(tool_call=tool_call, text=f"{target.name} is unchanged.")
+            why = _ENDINGS_KEPT if "\r\n" in text else ""
+            return ToolCallResult(tool_call=tool_call, text=f"{target.name} is unchanged.{why}")
         if before is not None and not os.access(target.path, os.W_OK):
             raise ToolError(f"{target.name} is read-only.")
         try:
             ToolContext.current().write_file(target.path, before, after)
         except OSError as error:
             raise ToolError(f"Cannot write {target.name}: {error.strerror}.") from error
-        verb = "Created" if before is None else "Changed"
-        return ToolCallResult(tool_call=tool_call, text=f"{verb} {target.name}.")
+        said = f"{'Created' if before is None else 'Changed'} {target.name}."
+        if before and ToolContext.current().may_read(target.path):
+            said += _changed_lines(file.text, text)
+        return ToolCallResult(tool_call=tool_call, text=said)
 
     def _preview(self, target: Target, before: bytes | None, arguments: dict[str, Any]) -> Preview:
         from agentdesk_tools.files.diff import unified_diff
@@ -77,8 +83,9 @@ class WriteFile(_ChangeFile):
     def spec(self) -> ToolSpec:
         return ToolSpec(
             name="write_file",
-            description="Create a text file, or replace all of its content.",
+            description="Create a new file, or overwrite one.",
             variables={"path": PATH, "content": ToolVariable(type="string")},
+            workspace_use="edit",
         )
 
     def _change(
@@ -94,15 +101,14 @@ class EditFile(_ChangeFile):
     def spec(self) -> ToolSpec:
         return ToolSpec(
             name="edit_file",
-            description="Replace old_text with new_text in a file.",
+            description="Replace old_text with new_text in a file. If old_text is empty, append.",
             variables={
                 "path": PATH,
-                "old_text": ToolVariable(
-                    type="string", description="Exact text that is in the file once."
-                ),
+                "old_text": ToolVariable(type="string"),
                 "new_text": ToolVariable(type="string"),
                 "replace_all": ToolVariable(type="boolean", required=False),
             },
+            workspace_use="edit",
         )
 
     def _change(
@@ -122,3 +128,14 @@ class EditFile(_ChangeFile):
             # The hint may quote the file.
             hint = error.hint if context.may_read(target.path) else ""
             raise ToolError(error.message, hint) from None
+
+
+def _changed_lines(before: str, after: str) -> str:
+    """The part that changed as it now reads, so that the model can see a mistake."""
+    from agentdesk_tools.files.diff import unified_diff
+
+    hunks = unified_diff(before, after).split("\n")
+    now = "\n".join(
+        "…" if line[0] == "@" else line[1:] for line in hunks[1:] if line[:1] in ("+", " ", "@")
+    )
+    return f" That part now reads:\n{now}" if now and len(now) <= _MOST_SHOWN else ""

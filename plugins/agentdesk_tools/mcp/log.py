@@ -1,17 +1,15 @@
 """What a server prints to stderr: kept off the screen, within bounds, and without secrets."""
 
 import os
-import re
 from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
-from agentdesk import one_line
+from agentdesk import as_shown, one_line
 
 MAX_BYTES = 1_000_000
 _LONGEST_LINE = 16_000
 _SHORTEST_SECRET = 8
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
 class ServerLog:
@@ -56,7 +54,7 @@ class ServerLog:
             deque(lines, maxlen=0)
 
     def _kept(self, line: str) -> str:
-        line = self.redacted(_COLOUR.sub("", line))
+        line = self.redacted(as_shown(line))
         self._tail.append(line)
         return line
 

@@ -5,7 +5,7 @@ import json
 import re
 from typing import Any
 
-from agentdesk import SessionFile, ToolContext
+from agentdesk import SessionFile, ToolContext, as_shown
 from agentdesk_tools.process import Output
 
 PICTURE_LIMIT = 20
@@ -13,7 +13,6 @@ _PICTURES = {"image/png": "png", "image/jpeg": "jpg"}
 _RICH = ("text/markdown", "text/latex", "application/json", "text/html")
 _MERE_NAME = re.compile(r"(<[\w.]+ object( at \w+)?>)?")
 _MISSING = re.compile(r"No module named '(\w+)'")
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
 class Cell:
@@ -29,10 +28,10 @@ class Cell:
 
     def listen(self, kind: str, content: dict[str, Any]) -> None:
         if kind == "stream":
-            self.output.add(_COLOUR.sub("", content["text"]))
+            self.output.add(content["text"])
         elif kind == "error":
             self.error = _error(content)
-            if trace := _COLOUR.sub("", "\n".join(content["traceback"])):
+            if trace := as_shown("\n".join(content["traceback"])):
                 self.output.add_line(trace)
             if content["ename"] in ("ModuleNotFoundError", "ImportError"):
                 missing = _MISSING.search(f"{self.error}\n{trace}")
@@ -50,7 +49,7 @@ class Cell:
     def _show(self, forms: dict[str, Any]) -> None:
         media_type = next((each for each in _PICTURES if each in forms), None)
         if media_type is None:
-            self.output.add_line(_COLOUR.sub("", _as_text(forms)))
+            self.output.add_line(as_shown(_as_text(forms)))
         elif len(self.files) == PICTURE_LIMIT:
             self.output.add_line(f"[A picture was left out: one call returns {PICTURE_LIMIT}.]")
         else:
@@ -67,7 +66,7 @@ class Cell:
 
 
 def _error(content: dict[str, Any]) -> str:
-    return _COLOUR.sub("", f"{content['ename']}: {content['evalue']}")[:1000].removesuffix(": ")
+    return as_shown(f"{content['ename']}: {content['evalue']}")[:1000].removesuffix(": ")
 
 
 def _as_text(forms: dict[str, Any]) -> str:

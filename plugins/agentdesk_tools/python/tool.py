@@ -44,9 +44,13 @@ class Python(SyncTool):
             variables={
                 "code": ToolVariable(type="string"),
                 "restart": ToolVariable(
-                    type="boolean", description="Forget all variables first.", required=False
+                    type="boolean",
+                    description="Forget all variables first.",
+                    required=False,
+                    advanced=True,
                 ),
             },
+            workspace_use="compute",
         )
 
     def review(self, tool_call: ToolCall) -> CallReview:

@@ -89,6 +89,7 @@ class Shell(_Bash, SyncTool):
             name="shell",
             description="Run a bash command in the workspace and return its output.",
             variables={"command": ToolVariable(type="string")},
+            workspace_use="run",
         )
 
     async def call(self, tool_call: ToolCall) -> ToolCallResult:
@@ -103,6 +104,7 @@ class ShellJob(_Bash, AsyncTool):
             description="Run a long bash command in the background. Its output comes later.",
             tool_type=ToolType.ASYNC,
             variables={"command": ToolVariable(type="string")},
+            workspace_use="run",
         )
 
     async def call(self, tool_call: ToolCall) -> ToolCallResult:

@@ -185,7 +185,10 @@ class Window:
             text = await summariser.summarise(history.summary, told, fitted.text_of)
             if (request := history.open_request()) and request.depth < cut.start:
                 text = f"{text}\n\n{summariser.quote(request)}"
-        return SessionMessage(role=MessageRole.SYSTEM, kind="summary", text=text, cut=cut)
+        notes = history.notes_before(cut.start) if cut.summarised else []
+        return SessionMessage(
+            role=MessageRole.SYSTEM, kind="summary", text=text, cut=cut, notes=notes
+        )
 
     async def _learn(self, error: ContextOverflowError, prompt: Prompt, size: Size) -> bool:
         """Take what the refusal shows. False: it shows nothing that another try could use."""

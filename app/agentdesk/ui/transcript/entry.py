@@ -103,6 +103,8 @@ class Entry:
             sheets = self._notice(f"{what} for the model", setting)
         elif message.kind == "repair":
             sheets = self._notice("asked for a correction", setting, message.text)
+        elif message.kind == "nudge":
+            sheets = self._notice("asked to act", setting, message.text)
         elif message.kind == "late_result":
             result = message.text.partition("\n")[2] or message.text  # A line for the model leads.
             sheets = self._notice(f"late result of {name}", setting, result)
