@@ -37,7 +37,7 @@ class Printer:
         self._status_shown = False
         self._thinking = False
         self._asking = False
-        self._told: set[tuple[str, CallState]] = set()
+        self._told: set[tuple[str, CallState | int | None]] = set()
         self._replied = False
         self._written: list[str] = []
         self._held: list[str] | None = None
@@ -92,12 +92,21 @@ class Printer:
                 self._end_reply()
             case MessageEvent(message) if message.kind == "generated":
                 self._generated(message)
-            case MessageEvent(message) if message.role == MessageRole.USER:
-                for file in message.files:
-                    if file.outcome:
-                        self._remark(f"{file.file_name}: {file.tokens:,} tokens, {file.outcome}")
+            case MessageEvent(message):
+                self._files(message)
             case CallEvent(call):
                 self._call(call)
+
+    def _files(self, message: SessionMessage) -> None:
+        """A message is announced again whenever more goes with it, so each line is told once."""
+        lines = [f"{note.topic}: instructions loaded" for note in message.notes if note.is_file]
+        for file in message.files if message.role == MessageRole.USER else ():
+            if file.outcome:
+                lines.append(f"{file.file_name}: {file.tokens:,} tokens, {file.outcome}")
+        for line in lines:
+            if (line, message.id) not in self._told:
+                self._remark(line)
+        self._told |= {(line, message.id) for line in lines}
 
     def _generated(self, message: SessionMessage) -> None:
         self._write("\n" * self._replied + f"[generated user] {message.text}\n\n")

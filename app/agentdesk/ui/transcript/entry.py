@@ -115,7 +115,7 @@ class Entry:
         elif message.role == "system":
             sheets = self._notice("system", setting, message.text)
         elif setting.answered:
-            return Stack()
+            return Stack([Plain(line, "muted") for line in _instructions(message)])
         else:
             sheets = self._notice(f"result of {name}", setting, message.text)
         return Stack([_GAP, *sheets] if message.depth else sheets)
@@ -154,6 +154,7 @@ class Entry:
             files = files if is_open else [file for file in files if file.notes][:_MANY_FILES]
         attached = [describe_file(file) for file in files]
         attached += [f"▤ {one_line(part.content_type)}" for part in self.message.parts]
+        attached += _instructions(self.message)
         sheets += [Plain(line, "muted", _UNDER_YOU, fill="user") for line in attached]
         if switcher := _switcher(setting):
             sheets.append(_tinted(*switcher[1:]))
@@ -218,3 +219,7 @@ def _thought(message: "SessionMessage", setting: Setting) -> str:
         return "thought"
     minutes, seconds = divmod(max(1, round(message.reasoning_seconds)), 60)
     return f"thought for {minutes} min {seconds} s" if minutes else f"thought for {seconds} s"
+
+
+def _instructions(message: "SessionMessage") -> list[str]:
+    return [f"▤ {one_line(n.topic, 200)} · instructions" for n in message.notes if n.is_file]
