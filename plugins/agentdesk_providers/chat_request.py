@@ -35,8 +35,10 @@ def callable_tools(prompt: Prompt) -> list[ToolSpec]:
     """The tools that this reply may call."""
     if prompt.action_choice == "none":
         return []
-    names = [chosen] if (chosen := chosen_tool(prompt)) else prompt.allowed_actions
-    return [tool for tool in prompt.actions if names is None or tool.name in names]
+    if prompt.allowed_actions is not None:
+        return prompt.allowed_actions
+    chosen = chosen_tool(prompt)
+    return [tool for tool in prompt.actions if chosen in (None, tool.name)]
 
 
 def chosen_tool(prompt: Prompt) -> str | None:

@@ -21,7 +21,7 @@ from agentdesk import (
 from agentdesk_providers.bulk import work_through
 from agentdesk_providers.catalogue import drops_tools
 from agentdesk_providers.chat_reply import ChatReply
-from agentdesk_providers.chat_request import callable_tools, chat_body, chosen_tool
+from agentdesk_providers.chat_request import chat_body, chosen_tool
 from agentdesk_providers.compatible import CompatibleProvider
 from agentdesk_providers.fields import Json
 from agentdesk_providers.llama_server import LlamaServerProvider, extend
@@ -161,7 +161,7 @@ class _Reply(ChatReply):
         super().__init__(prompt, provider.connection.failures, provider.info.context_size)
         self._tokens = provider.control_tokens
         self._strip = provider.control_tokens.stripper()
-        prompted = drops_tools(provider.props) and callable_tools(prompt)
+        prompted = drops_tools(provider.props) and prompt.actions and prompt.action_choice != "none"
         self._written = WrittenCalls() if prompted else None
         self._words = ReplyText(self._written)
 

@@ -90,7 +90,7 @@ async def test_a_result_cannot_hold_a_call_or_end_itself(server):
 async def test_narrowing_a_reply_changes_only_the_grammar(server):
     showing_tools(server).always("ok")
     await llama(server, prompt("Hi", actions=[LS, WEATHER]))
-    narrow = {"action_choice": "required", "allowed_actions": ["ls"]}
+    narrow = {"action_choice": "required", "allowed_actions": [LS]}
     await llama(server, prompt("Hi", actions=[LS, WEATHER], **narrow))
     free, narrowed = (request.body for request in server.requests)
     assert "get_weather" in free.pop("grammar") and "get_weather" not in narrowed.pop("grammar")

@@ -67,7 +67,7 @@ class Note(Value):
     """Something that agentdesk tells the model with a message: the date, say."""
 
     topic: Text
-    """A later note on the same topic replaces this one."""
+    """A later note on the same topic replaces this one. Empty: it concerns only its message."""
     text: Text = ""
     is_file: bool = False
     """The topic is the path of a file of instructions. With no text, it is in the prompt."""

@@ -28,8 +28,9 @@ class Prompt(Value):
     message that brought it. Describing them there keeps what came before in the prompt cache."""
     action_choice: str = "auto"
     """`auto`, `none`, `required`, or the name of an action."""
-    allowed_actions: list[str] | None = None
-    """The only ones that this reply may call. The others stay described, for the prompt cache."""
+    allowed_actions: list[ToolSpec] | None = None
+    """The only ones that this reply may call, perhaps with fewer choices for an argument. It is
+    still `actions` that are described, so that the prompt cache hits."""
     call_expected: bool = False
     """There is work left to do, so the reply may say only one paragraph before it calls or ends."""
     output_schema: dict[str, Any] | None = None

@@ -157,13 +157,16 @@ def is_result(message: SessionMessage) -> bool:
 
 def told(notes: list[Note]) -> str:
     """Notes as the model gets them."""
-    facts = "\n".join(f"{note.topic}: {note.text}" for note in notes if not note.is_file)
+    facts = "\n".join(
+        f"{note.topic}: {note.text}" for note in notes if note.topic and not note.is_file
+    )
     files = [
         f'<instructions file="{note.topic}">\n{note.text}\n</instructions>'
         for note in notes
         if note.is_file and note.text
     ]
-    return _paragraphs(facts and f"<environment>\n{facts}\n</environment>", *files)
+    remarks = [note.text for note in notes if not note.topic]
+    return _paragraphs(facts and f"<environment>\n{facts}\n</environment>", *files, *remarks)
 
 
 def _paragraphs(*texts: str) -> str:

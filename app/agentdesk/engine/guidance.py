@@ -1,4 +1,4 @@
-"""Help for a model that is poor at telling when to call a tool.
+"""Help for a model that is poor at telling when to call a tool, and which.
 
 It only narrows what one reply may be. Every call still meets the rules.
 """
@@ -9,12 +9,18 @@ from typing import Any
 
 from agentdesk.domain.calls import CallState, ToolCall
 from agentdesk.domain.messages import SessionMessage
-from agentdesk.domain.specs import ToolSpec
+from agentdesk.domain.specs import ToolSpec, ToolVariable
+from agentdesk.domain.text import one_line
 from agentdesk.engine import intent
 from agentdesk.engine.environment import FILES
 from agentdesk.engine.history import History, is_prompt
+from agentdesk.engine.tool_context import QUESTION_TOOL
 
-_MATCH = re.compile(r"^(.+?):\d+: ", re.MULTILINE)
+_MATCH = re.compile(r"^(.+?):\d+: (.*)", re.MULTILINE)
+_NOT_STARTED = ("Exit status 126.", "Exit status 127.")
+_MOST_GUIDED = 7
+"""Calls for one request, after which the model is left to itself."""
+_LOOK, _RUN, _EDIT = ("read", "search"), ("run", "compute"), ("edit",)
 
 
 class Guidance:
@@ -28,69 +34,169 @@ class Guidance:
             if is_prompt(message) or message.kind == "generated":
                 request = message
                 break
-            self._since += [message] if message.kind != "summary" else []
+            self._since[:0] = [message] if message.kind != "summary" else []
         self._calls = [call for message in self._since for call in message.requested_actions]
         listing = history.notes.get(FILES)
         self._paths = listing.text.split(", ") if listing else []
-        self._text = request.text
-        # What is attached is already before the model.
-        self._is_work = not request.files and intent.is_about_workspace(self._text, self._paths)
-        self._wants_change = self._is_work and intent.asks_for_change(self._text)
+        self._asked = intent.Intent(request.text, self._paths)
+        # What is attached or pasted is already before the model.
+        self._is_work = self._asked.is_work and not request.files and "```" not in request.text
+        self._wants_change = self._is_work and self._asked.changes
+        refused = {CallState.DENIED, CallState.CANCELLED} & {call.state for call in self._calls}
+        self._is_free = bool(refused) or len(self._calls) >= _MOST_GUIDED
 
     def constraints(self) -> dict[str, Any]:
         """The fields of the next `Prompt` that narrow its reply."""
-        if not self._since:
-            required = intent.requested_tools(self._text, self._tools) or self._first_tools()
-        elif self._since[0].kind == "nudge":
-            edits = ["edit"] if intent.asks_for_change(self._text) else []
-            required = self._that("read", "search", "run", *edits)
-        else:
-            return {"call_expected": bool(self._left_to_do())}
-        return {"action_choice": "required", "allowed_actions": required} if required else {}
+        if not self._is_free and (required := self._required()):
+            return {"action_choice": "required", "allowed_actions": required}
+        if not self._is_free and self._left_to_do() and (tools := self._next_tools()):
+            return {"call_expected": True, "allowed_actions": tools}
+        tools = list(self._tools.values())
+        if self._asked.is_general:
+            tools = [tool for tool in tools if not tool.workspace_use]
+        if self._asked.is_question or self._asked.is_general:
+            hands_back = None if self._since else QUESTION_TOOL
+            tools = [t for t in tools if t.workspace_use != "edit" and t.name != hands_back]
+        return {"allowed_actions": tools}
+
+    def reminder(self) -> str:
+        """For the end of a result, which such a model takes for the user's new request."""
+        if self._is_free or not self._is_work:
+            return ""
+        remarks = [f"The user's request: {one_line(self._asked.text, 300)}"]
+        if self._has_repeated():
+            remarks.append("You made this call before. Do something else.")
+        if self._done(*_EDIT) and self._missed():
+            remarks.append(self._left_to_do())
+        if self._must_compute() and not self._that("compute"):
+            remarks.append("Compute it with a command. For CSV, awk needs -F, and NR>1.")
+        return f"({' '.join(remarks)})"
 
     def nudge(self, reply: SessionMessage) -> SessionMessage | None:
         """One more chance for a reply that only spoke of what it should have done."""
-        if any(each.kind == "nudge" for each in self._since) or intent.declines(reply.text):
+        had_one = any(each.kind == "nudge" for each in self._since)
+        if self._is_free or had_one or intent.declines(reply.text) or not self._next_tools():
             return None
         left = self._left_to_do()
-        if not self._calls and intent.puts_off(reply.text) and self._that("read", "run"):
-            left = "You can do that yourself."
+        if not self._calls and intent.puts_off(reply.text) and not self._asked.is_general:
+            left = "You have made no call yet."
         return SessionMessage(kind="nudge", text=f"{left} Call a tool now.") if left else None
 
-    def _first_tools(self) -> list[str]:
+    def _required(self) -> list[ToolSpec]:
+        """The tools of which the next reply must call one. Empty: it need not call any."""
+        if not self._since:
+            named = [tool for name, tool in self._tools.items() if self._asked.requests(name)]
+            return named or self._first_tools()
+        if self._since[-1].kind == "nudge":
+            return self._next_tools()
+        if self._must_compute():
+            return self._that(*_RUN)
+        if not (self._wants_change and self._asked.reports_failure and self._calls):
+            return []
+        last = self._calls[-1]
+        if last in self._done(*_EDIT):
+            return self._that(*_RUN)  # To see whether it is mended.
+        # Having seen only the test, the model would change that.
+        if all(map(intent.is_test, self._subjects("read", *_EDIT))):
+            code = [path for path in self._paths if not intent.is_test(path)]
+            tested = intent.named_in(f"{self._asked.text} {last.output}", code)
+            return self._that("read", paths=tested) if tested else []
+        return []
+
+    def _first_tools(self) -> list[ToolSpec]:
         """Those with which the work can begin. What is there is looked at before it is changed."""
-        text = self._text
+        asked = self._asked
         if not self._is_work:
             return []
-        if intent.calls_for_search(text) and (searches := self._that("search")):
+        reads, runs = self._that("read", paths=asked.paths), self._that(*_RUN)
+        if asked.computes:
+            return self._that("compute") or reads
+        if asked.creates and not asked.listed:
+            return runs + self._that(*_EDIT)
+        if asked.searches and (searches := self._that("search")):
             return searches
-        if not intent.names_a_path(text, self._paths):
-            return self._that("read", "search", "run", *["edit"] * self._wants_change)
-        if self._wants_change or intent.calls_for_running(text):
-            return self._that("read", "run")
-        return self._that("read") or self._that("run")
+        if not asked.paths:
+            return self._that(*_LOOK, *_RUN)
+        return reads + runs if asked.changes or asked.runs else reads or runs
+
+    def _next_tools(self) -> list[ToolSpec]:
+        """Those with which it can go on. Only a request for a change gets one that edits."""
+        missed = sorted({path for path, _ in self._missed()})
+        edits = self._that(*_EDIT, paths=missed) if self._asked.changes else []
+        is_stuck = edits and self._has_repeated() and self._uses(self._calls[-1], *_LOOK)
+        return self._that(*_RUN, *() if is_stuck else _LOOK) + edits
 
     def _left_to_do(self) -> str:
-        """What shows that a change which was asked for has not been made. Empty if nothing does."""
-        states = {call.state for call in self._calls}
-        refused = states & {CallState.DENIED, CallState.CANCELLED}
-        if not (self._wants_change and self._calls and self._that("edit", "run")) or refused:
+        """What shows that the work is not done. Empty if nothing does."""
+        if not (self._is_work and self._calls):
             return ""
-        acts = [call for call in self._calls if self._has_acted(call)]
-        if not acts:
+        last = self._calls[-1]
+        if last.error in _NOT_STARTED or (last.error and self._uses(last, "compute")):
+            return "That did not work."
+        if not (self._wants_change and self._that(*_EDIT, *_RUN)):
+            return ""
+        if not any(map(self._has_acted, self._calls)):
             return "Nothing has been changed yet."
-        if intent.applies_everywhere(self._text) and all(call.review.writes for call in acts):
-            searches = [call for call in self._calls if call.tool_name in self._that("search")]
-            found = {name for call in searches for name in _MATCH.findall(call.output)}
-            if missed := sorted(found - {name for call in acts for name in call.review.subjects}):
-                return f"Not changed yet: {', '.join(missed[:10])}."
-        return ""
+        missed = "; ".join(f"{path}: {one_line(line)}" for path, line in self._missed()[:3])
+        return missed and f"Not changed yet: {missed}"
+
+    def _missed(self) -> list[tuple[str, str]]:
+        """For a change that is wanted everywhere: the files and lines that were found and left."""
+        if not self._asked.is_everywhere or self._subjects(*_RUN):
+            return []
+        edits = [call.review for call in self._done(*_EDIT)]
+        return [
+            (path, line.strip())
+            for search in self._done("search")[:1]
+            for path, line in _MATCH.findall(search.output)
+            if re.search(rf"\b{re.escape(str(search.arguments.get('pattern')))}\b", line)
+            if not any(
+                f"\n-{line}\n" in diff.text
+                for edit in edits
+                if path in edit.subjects
+                for diff in edit.previews
+            )
+        ]
+
+    def _must_compute(self) -> bool:
+        """A table has been read, and its arithmetic must not be done by guessing."""
+        has_run = any(self._uses(call, *_RUN) for call in self._calls)
+        has_read = any(map(intent.is_table, self._subjects("read")))
+        return self._is_work and self._asked.computes and has_read and not has_run
 
     def _has_acted(self, call: ToolCall) -> bool:
         tool = self._tools.get(call.tool_name)
-        return call.state is not CallState.FAILED and not (tool and tool.read_only)
+        return _has_worked(call) and not (tool and tool.read_only)
 
-    def _that(self, *uses: str) -> list[str]:
-        """The names of the tools that do one of these things, and give their result at once."""
-        tools, uses = self._tools.values(), (*uses, "compute") if "run" in uses else uses
-        return [t.name for t in tools if t.workspace_use in uses and t.tool_type == "sync"]
+    def _has_repeated(self) -> bool:
+        """Whether the last call is an earlier one over again, with the same result."""
+        made = [(c.tool_name, c.arguments, c.output, c.error) for c in self._calls]
+        return bool(made) and made[-1] in made[:-1]
+
+    def _done(self, *uses: str) -> list[ToolCall]:
+        return [call for call in self._calls if _has_worked(call) and self._uses(call, *uses)]
+
+    def _subjects(self, *uses: str) -> list[str]:
+        return [subject for call in self._done(*uses) for subject in call.review.subjects]
+
+    def _uses(self, call: ToolCall, *uses: str) -> bool:
+        return any(tool.name == call.tool_name for tool in self._that(*uses))
+
+    def _that(self, *uses: str, paths: Sequence[str] = ()) -> list[ToolSpec]:
+        """The tools that do one of these things at once, and only on `paths` if there are any."""
+        tools = [
+            t for t in self._tools.values() if t.workspace_use in uses and t.tool_type == "sync"
+        ]
+        if not paths:
+            return tools
+        only = {"path": ToolVariable(type="enum", enum=list(paths))}
+        return [
+            t.model_copy(update={"variables": t.variables | only}) if "path" in t.variables else t
+            for t in tools
+        ]
+
+
+def _has_worked(call: ToolCall) -> bool:
+    """An edit with an empty diff has not."""
+    is_void = call.review.writes and not any(diff.text for diff in call.review.previews)
+    return call.state is not CallState.FAILED and not is_void

@@ -152,7 +152,7 @@ def is_prompt(message: SessionMessage) -> bool:
 
 
 def _by_topic(notes: list[Note]) -> dict[str, Note]:
-    return {note.topic: note for note in notes}
+    return {note.topic: note for note in notes if note.topic}
 
 
 def _cut_of(marker: SessionMessage) -> Cut:

@@ -1,147 +1,163 @@
 """What the words of a request or a reply suggest. The phrases are English, and only ever a hint."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import PurePosixPath
 
-_LONGEST_REQUEST = 1_000
+_LONGEST = 1_000
+
+
+def _phrases(*choices: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<!\w)(?:{'|'.join(choices)})(?!\w)", re.IGNORECASE)
+
+
 _POLITE = (
-    r"(?:(?:please|now|also|just|then|ok|okay|kindly|let's|(?:can|could|would|will) you"
-    r"|i(?: would|'d)? (?:want|need|like)(?: you)? to),? )*"
+    r"(?:(?:please|now|also|just|then|ok|kindly|let's|help me|(?:can|could|would|will) you"
+    r"|(?:i|we)(?: would|'d)? (?:want|need|like)(?: you)? to),? )*"
 )
+_CREATES = r"create|generate|make(?! sense| a list| sure| it)|write|start|plot|save|export"
 _CHANGES = (
-    r"add(?! up)|append|adjust|bump|change|comment out|convert|copy|correct|create|decrease|delete"
-    r"|disable|drop|edit|enable|extend|fix|generate|get rid|implement|increase|insert|lower|merge"
-    r"|modify|move|make(?! sense| a list| sure)|put|raise|refactor|remove|rename|repair|replace"
-    r"|rewrite|save|set|sort|swap|switch|turn|uncomment|update|write|give (?!me|us|an? )\w+"
+    rf"{_CREATES}|add(?! up)|adjust|append|bump|call (?:it|them)|change|clean|comment out|convert"
+    r"|copy|correct|debug|decrease|delete|disable|document|double|drop|duplicate|edit|enable|extend"
+    r"|fix|get rid|get .{1,40} (?:passing|to pass|working)|give (?!me|us|an? )\w+|ignore|implement"
+    r"|include|increase|insert|lower|make it|merge|modify|move|pin|prepend|put|raise|reduce|refactor"
+    r"|reformat|remove|rename|repair|replace|resolve|rewrite|set|sort|store|swap|switch|take out"
+    r"|tidy|translate|turn|uncomment|update|upgrade"
 )
-_CHANGE = re.compile(rf"(?:^|[.!?;:,] |\n|\b(?:and|then) ){_POLITE}(?:{_CHANGES})\b", re.I)
-_QUESTION = re.compile(
-    r"(?:what|which|where|when|why|who|how|is|are|do|does|did|should|(?:can|could|would) (?!you))"
-    r"\b(?:[^.?!\n]|\.\S)*",
-    re.I,
+_ORDER = rf"(?:^|(?<=[;:,] )|\b(?:and|then|so) ){_POLITE}"
+_CHANGE = _phrases(
+    rf"{_ORDER}(?:{_CHANGES})",
+    r"should (?:be|say|have|use|return)|(?:we|i) (?:also )?need (?!to|help)\w+|needs (?:an?|to be)",
 )
-_HANDS_OFF = re.compile(
-    r"\b(?:don't|do not|without) (?:chang|edit|modify|touch)\w* (?:any|it\b)", re.I
+_CREATE = _phrases(rf"{_ORDER}(?:{_CREATES})", r"new (?:\w+ )?(?:file|script|module)")
+_QUESTION = _phrases(
+    r"what|which|where|when|why|who|how|is|are|do|does|did|should|(?:can|could|would)(?! you)"
 )
+_HANDS_OFF = _phrases(r"(?:don't|do not|without) (?:chang|edit|modify|touch)\w* (?:any\w*|it)")
+_DATA = "csv|tsv|xlsx?|ods|parquet"
 _SUFFIXES = (
-    "c|cfg|conf|cpp|cs|css|csv|docx|go|h|html|ini|ipynb|java|js|json|jsx|kt|log|lua|md|pdf|php|png"
-    "|py|rb|rs|rst|sh|sql|toml|ts|tsv|tsx|txt|xlsx|xml|yaml|yml"
+    f"{_DATA}|c|cfg|conf|cpp|cs|css|docx|go|h|html|ini|ipynb|java|js|json|jsx|kt|log|lua|md|pdf|php"
+    "|png|py|rb|rs|rst|sh|sql|toml|ts|tsx|txt|xml|yaml|yml"
 )
 # Node.js and its kin are not files, and nor is console.log.
 _FILE_NAME = re.compile(
-    rf"(?<![\w/.:-])(?![A-Z][a-z]+\.js|console\.)[\w./-]+\.(?:{_SUFFIXES})\b(?![.(]\w)"
+    rf"(?<![\w/.:~-])(?![A-Z][a-z]+\.js|console\.)[\w./~-]+\.(?:{_SUFFIXES})\b(?![.(]\w)"
 )
-_OURS = re.compile(
-    r"\b(?:th(?:is|ese|e)|my|our|which|what|any|all|every|each|many) (?:\w+ )?"
-    r"(?:files?|folders?|director(?:y|ies)|project|repo|repository|codebase|workspace|tests|logs?"
-    r"|config|settings|dataset|spreadsheet)\b(?! (?:system|format|extension|type))"
-    r"|\b(?:do|does|are|did) (?:we|our)\b|\bwhere\b.{1,60}\b(?:defined|declared|called|used|set)\b"
-    r"|\b(?:run|execute) (?:it|the|this|my)\b|\bin here\b",
-    re.I,
+_WHERE = _phrases(
+    r"where .{1,60} (?:defined|declared|called|used|set|mentioned|configured|imported)",
+    r"(?:which|what|any) (?:\w+ )?(?:files?|modules?|scripts?) (?!system|format|extension|type)\w+",
+    r"the (?:class|function|method|variable|constant) (?!(?:of|that|to|in|for|is) )\w+",
+    r"files? (?:that|which) (?:mentions?|contains?|defines?|uses?|has|have)|(?:in|search) the code",
 )
-_EVERYWHERE = re.compile(
-    r"\b(?:everywhere|throughout|wherever|across|(?:all|every|each) (?:\w+ ){0,2}"
-    r"(?:files?|uses?|occurrences?|references?|places?|callers?))\b"
-    r"|\brename (?:the )?(?:function|class|method|variable|constant)\b",
-    re.I,
+_OURS = _phrases(
+    r"(?:th(?:is|ese|e)|my|our|any|all|both|every|each|many) (?:\w+ ){0,2}(?:files?|folders?"
+    r"|director(?:y|ies)|project|repo|repository|codebase|workspace|tests?|logs?|config|settings"
+    r"|dataset|spreadsheet|script)(?! (?:system|format|extension|type))",
+    r"(?:do|does|are|did) (?:we|our)|(?:run|execute) (?:it|the|this|my)|(?:in|are|is) here"
+    r"|is there an? \S+ (?:file|folder)",
+    r"(?:this|my|our) (?:code|app|program)|(?:an?|new|empty) (?:file|folder|directory) (?:called|named)",
 )
-_WHERE = re.compile(
-    r"(?i:\bwhere\b|\b(?:which|what) (?:\w+ )?(?:files?|modules?)\b)"
-    r"|\b[A-Za-z]+_\w+|\b[a-z]+[A-Z]\w+"
+_EVERYWHERE = _phrases(
+    r"everywhere|throughout|wherever|across|rename (?:the )?(?:function|class|method|variable)",
+    r"(?:all|every|each|both) (?:\w+ ){0,2}(?:files?|uses?|occurrences?|references?|places?|callers?)",
 )
-_RUN = re.compile(
-    r"\b(?:run|running|execute|prints?|output|count"
-    r"|how (?:many|big|large)|total|sum|average|git)\b",
-    re.I,
+_CODE = re.compile(r"[A-Za-z]_\w|\b[a-z]+[A-Z]\w|\bthe \S+ (?:class|function|method|variable)\b")
+_RUN = _phrases(r"run|running|execute|prints?|output|count|how (?:many|big|large)|pass(?:es)?|git")
+_FIGURE = _phrases(r"total|sum|add up|average|mean|median|most|highest|lowest|how many")
+_FAILURE = _phrases(r"fail\w*|crash\w*|pass(?:es|ing)?|traceback|exception|throws?|raises")
+_GENERAL = _phrases(
+    r"(?:\w+(?: \w+){0,3}[,:] )?what(?: does .{1,40} (?:mean|stand for)"
+    r"|(?:'s| is| are) (?:an?|the difference))",
+    r"how (?:do|can|would) (?:i|you|one)|hi|hello(?![.\w]\w)|hey",
 )
+_THANKS = _phrases(r"(?:thanks|thank you|great|perfect|good|nice|ok)[^?]*$")
 _COMMON_NAMES = {"main", "index", "test", "tests", "data", "time", "list", "type", "types", "file"}
-_THANKS = re.compile(r"(?:thanks|thank you|great|perfect|good|nice|ok)\b[^?]*$", re.I)
-_CANNOT_SEE = re.compile(
-    r"\b(?:don't|do not|cannot|can't|unable to|not able to) (?:\w+ ){0,3}"
-    r"(?:access|see|view|read|run|execute)\b"
-    r"|\b(?:please|you could|you can|could you) (?:provide|share|paste) (?:\w+ ){0,2}"
-    r"(?:content|file|code|data)",
-    re.I,
+_PUTS_OFF = _phrases(
+    r"(?:don't|do not|cannot|can't|(?:un|not )able to) (?:\w+ ){0,3}(?:access|see|view|read|run)",
+    r"(?:please|could you) (?:provide|share|paste) (?:\w+ ){0,2}(?:contents?|files?|code|data)",
+    r"(?:i will|i'll|let me|i(?: am|'m) going to|i (?:would )?need to) (?:\w+ )?"
+    r"(?:read|open|search|run|edit|modify|update|inspect|look at|check the)",
+    r"i(?: have|'ve) (?:\w+ )?(?:changed|updated|edited|modified|created|renamed|deleted|saved)",
 )
-_ANNOUNCED = re.compile(
-    r"\b(?:i will|i'll|let me|let's|i am going to|i'm going to|i (?:would )?need to|we need to)"
-    rf" (?:\w+ )?(?:{_CHANGES}|read|check|look|open|list|search|run|use|call|examine|inspect)\b"
-    r"|^<tool",
-    re.I | re.M,
-)
-_DECLINED = re.compile(
-    r"\b(?:already|no (?:\w+ )?(?:changes?|need|such|errors?|mistakes?|typos?)|nothing to"
-    r"|(?:not|n't) (?:be )?(?:exist|found|find))\b|\?\s*$",
-    re.I,
+_DECLINES = _phrases(
+    r"already|no (?:\w+ )?(?:such|errors?|mistakes?|typos?)|no (?:changes?|need)|nothing to",
+    r"\w*(?:not|n't) (?:be )?(?:exist|found|find)|\w+\?\s*$",
 )
 
 
-def asks_for_change(request: str) -> bool:
-    """Whether a sentence of the request, questions aside, tells the model to change something."""
-    sentences = re.split(r"(?<=[.!?])\s+|\n", _own_words(request))
-    orders = [each for each in sentences if not _QUESTION.match(each)]
-    return any(map(_CHANGE.search, orders)) and not _HANDS_OFF.search(request)
+class Intent:
+    """What a user's message asks for. `paths` are some of those in the workspace."""
 
-
-def is_about_workspace(request: str, paths: Iterable[str]) -> bool:
-    """Whether it speaks of files at all. `paths` are some that are there."""
-    text = _own_words(request)
-    if _THANKS.match(text) and not asks_for_change(text):
-        return False
-    return bool(_FILE_NAME.search(text) or _OURS.search(text)) or names_a_path(text, paths)
-
-
-def names_a_path(request: str, paths: Iterable[str]) -> bool:
-    """Whether one of the paths is in it, whole or as a name such as `orders` for orders.csv."""
-    words = {word.rstrip(".").lower() for word in re.findall(r"[\w.-]+", _own_words(request))}
-    files = [PurePosixPath(path.lower()) for path in paths]
-    stems = {file.stem for file in files if len(file.stem) > 3} - _COMMON_NAMES
-    return bool(words & (stems | {file.name for file in files if "." in file.name}))
-
-
-def calls_for_search(request: str) -> bool:
-    """Whether it is about a place that is yet to be found."""
-    text = _own_words(request)
-    return not _FILE_NAME.search(text) and bool(_WHERE.search(text) or _EVERYWHERE.search(text))
-
-
-def applies_everywhere(request: str) -> bool:
-    return bool(_EVERYWHERE.search(_own_words(request)))
-
-
-def calls_for_running(request: str) -> bool:
-    """Whether its answer is better computed than read."""
-    return bool(_RUN.search(_own_words(request)))
-
-
-def requested_tools(request: str, names: Iterable[str]) -> list[str]:
-    """Those that it asks for by name. A name such as "python" is also an ordinary word."""
-    use = r"(?<!n't )(?<!not )(?<!never )(?<!without )\b(?:use|using|call|run|invoke|ask|try|with)"
-    text = _own_words(request)
-    return [
-        name
-        for name in names
-        if re.search(
-            rf"{use} (?:the |your )?`?{name}`?" + (r" tool\b" if name.isalpha() else r"\b"),
-            text,
-            re.I,
+    def __init__(self, message: str, paths: Sequence[str]) -> None:
+        # What was pasted or piped in follows the user's own words.
+        own = re.split(r"\n\s*\n|```", message.strip()[:_LONGEST], maxsplit=1)[0]
+        text = self.text = own.replace("’", "'")
+        sentences = re.split(r"(?<=[.!?])\s+|\n", text)
+        orders = [each for each in sentences if not _is_question(each)]
+        written = _FILE_NAME.findall(text)
+        self.listed = named_in(text, paths)
+        """The paths that it names, and that are known to be there."""
+        self.paths = self.listed + [w for w in written if not any(_is(p, w) for p in self.listed)]
+        self.is_question = not orders or bool(_HANDS_OFF.search(text))
+        self.changes = not self.is_question and any(map(_CHANGE.search, orders))
+        self.creates = self.changes and any(map(_CREATE.search, orders))
+        self.is_everywhere = bool(_EVERYWHERE.search(text))
+        self.runs = bool(_RUN.search(text))
+        self.computes = bool(_FIGURE.search(text)) and any(map(is_table, self.paths or paths))
+        self.reports_failure = bool(_FAILURE.search(text))
+        seeks = self.changes != self.creates or text.lower().startswith(("where", "find"))
+        points_at_code = bool(_WHERE.search(text) or (seeks and _CODE.search(text)))
+        self.searches = not written and (self.is_everywhere or (points_at_code and not self.listed))
+        is_ours = points_at_code or bool(_OURS.search(text))
+        spells_a_path = any("." in path and path.rpartition("/")[2] in text for path in self.paths)
+        self.is_general = bool(_GENERAL.match(text)) and not (
+            sentences[1:] or is_ours or spells_a_path
         )
-    ]
+        """It is a greeting, or a question of the kind that a textbook answers."""
+        is_idle = self.is_general or (_THANKS.match(text) and not self.changes)
+        self.is_work = not is_idle and bool(is_ours or self.paths or self.computes)
+        """It is about the workspace."""
+
+    def requests(self, tool_name: str) -> bool:
+        """Whether it asks for that tool. A name such as "python" is also an ordinary word."""
+        use = r"(?<!n't )(?<!not )(?<!never )(?<!without )(?:use|using|call|run|ask|try|with|via)"
+        named = rf"{use} (?:the |your )?`?{tool_name}`?" + " tool" * tool_name.isalpha()
+        return tool_name.lower() in self.text.lower() and bool(_phrases(named).search(self.text))
+
+
+def named_in(text: str, paths: Sequence[str]) -> list[str]:
+    """The paths whose names are in the text, or else whose stems are, as `orders` for orders.csv."""
+    words = {word.rstrip(".").lower() for word in re.findall(r"[\w.-]+", text)}
+    names = {path: PurePosixPath(path.lower()) for path in paths if not path.endswith("/")}
+    stems = {word for word in words if len(word) > 3} - _COMMON_NAMES
+    whole = [path for path, name in names.items() if name.name in words and "." in name.name]
+    return whole or [path for path, name in names.items() if name.stem in stems]
+
+
+def is_table(path: str) -> bool:
+    return bool(re.search(rf"\.(?:{_DATA})$", path, re.IGNORECASE))
+
+
+def is_test(path: str) -> bool:
+    return bool(re.search(r"(?:^|[/_.-])(?:tests?|specs?|check)(?:[/_.-]|$)", path, re.IGNORECASE))
 
 
 def puts_off(reply: str) -> bool:
-    """Whether the reply says that it will act, or that it cannot, where it could have."""
-    return bool(_ANNOUNCED.search(reply) or _CANNOT_SEE.search(reply))
+    """Whether a reply says that it will act, has acted or cannot act."""
+    return bool(_PUTS_OFF.search(reply))
 
 
 def declines(reply: str) -> bool:
-    """Whether the reply finds nothing to change, or asks the user something."""
-    return bool(_DECLINED.search(reply))
+    """Whether a reply finds nothing to do, or asks the user something."""
+    return bool(_DECLINES.search(reply))
 
 
-def _own_words(request: str) -> str:
-    """Without what was pasted or piped in after them."""
-    return re.split(r"\n\s*\n|```", request.strip()[:_LONGEST_REQUEST], maxsplit=1)[0].replace(
-        "’", "'"
+def _is_question(sentence: str) -> bool:
+    """A polite order does not count."""
+    return bool(_QUESTION.match(sentence)) or (
+        sentence.endswith("?") and not _CHANGE.search(sentence)
     )
+
+
+def _is(path: str, written: str) -> bool:
+    return f"/{path}".lower().endswith("/" + written.removeprefix("./").lower())

@@ -3,8 +3,10 @@
 from agentdesk.domain.calls import CallState, ToolCall
 from agentdesk.domain.limits import result_limit
 from agentdesk.domain.messages import MessageRole, Note, SessionMessage
+from agentdesk.domain.providers import ModelInfo
 from agentdesk.engine import environment
 from agentdesk.engine.agent import Agent
+from agentdesk.engine.guidance import Guidance
 from agentdesk.engine.history import History
 from agentdesk.engine.prompt_files import PromptFiles
 from agentdesk.engine.session import Session
@@ -14,13 +16,13 @@ from agentdesk.engine.toolset import Offer
 
 
 async def with_notes(
-    agent: Agent, session: Session, offers: dict[str, Offer], history: History, window: int | None
+    agent: Agent, session: Session, offers: dict[str, Offer], history: History, model: ModelInfo
 ) -> SessionMessage | None:
     """The message that is to be answered, with what the model has not been told. None: nothing."""
     last = history.last_spoken
     if last is None or last.depth < history.cut.start:
         return None
-    notes = []
+    notes, window = [], model.context_size
     if last.role == MessageRole.USER:
         if any(offer.tool.spec.workspace_use not in (None, "compute") for offer in offers.values()):
             notes += await in_thread(_environment, agent, session, history, window)
@@ -31,7 +33,11 @@ async def with_notes(
         paths = [path for call in done for path in call.review.reads + call.review.writes]
         files = PromptFiles(session, agent.spec).for_paths(paths, result_limit(window))
         notes += [Note(topic=name, text=text, is_file=True) for name, text in files.items()]
-    if not (news := [note for note in notes if history.notes.get(note.topic) != note]):
+    if last.role == MessageRole.TOOL and model.needs_guidance:
+        reminder = Guidance(history, [offer.tool.spec for offer in offers.values()]).reminder()
+        notes += [Note(topic="", text=reminder)] if reminder else []
+    told = [*history.notes.values(), *last.notes]
+    if not (news := [note for note in notes if note not in told]):
         return None
     merged = {note.topic: note for note in last.notes + news}
     return last.model_copy(update={"notes": list(merged.values())})

@@ -122,8 +122,7 @@ async def preview(
         history.messages.append(draft.model_copy(update={"depth": history.length}))
     async with aclosing(Connection(session.desk, agent.spec, session.emit)) as connection:
         window = Window(session, agent.spec, connection, history)
-        size = (await window.model()).context_size
-        if noted := await with_notes(agent, session, offers, history, size):
+        if noted := await with_notes(agent, session, offers, history, await window.model()):
             history.replace(noted)
         if await window.deliver(request.prompt, attachments.portioned):
             offer_attachments(offers, session, [f for m in history.messages for f in m.files])

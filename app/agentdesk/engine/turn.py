@@ -136,8 +136,8 @@ class Turn:
         return None
 
     async def _add_notes(self) -> None:
-        session, window = self._session, (await self._window.model()).context_size
-        if noted := await with_notes(self._agent, session, self._offers, session.history, window):
+        session, model = self._session, await self._window.model()
+        if noted := await with_notes(self._agent, session, self._offers, session.history, model):
             session.store.messages.save(session.id, noted, final=False)
             session.history.replace(noted)
             session.emit(MessageEvent(noted))

@@ -71,7 +71,7 @@ class TextFile:
         if not everywhere and text.find(old, starts[0] + 1) >= 0:
             raise ToolError(
                 f"old_text is in the file {max(len(starts), 2)} times.",
-                "Include more of the lines around it, or set replace_all to true.",
+                "To change them all, call again with replace_all true. For one, include more text.",
             )
         # Where each dropped carriage return was, to find the same places in the real text.
         dropped = [found.start() - n for n, found in enumerate(re.finditer("\r\n", self.text))]

@@ -51,7 +51,7 @@ class _ChangeFile(SyncTool):
         file, text = self._change(target, before, tool_call.arguments)
         after = file.encode(text)
         if after == before:
-            why = _ENDINGS_KEPT if "\r\n" in text else ""
+            why = _ENDINGS_KEPT if "\r\n" in text else " The new text is the same as the old."
             return ToolCallResult(tool_call=tool_call, text=f"{target.name} is unchanged.{why}")
         if before is not None and not os.access(target.path, os.W_OK):
             raise ToolError(f"{target.name} is read-only.")

@@ -32,7 +32,17 @@ def short_traceback(error: BaseException) -> list[str]:
     # A library words the lack of an optional package in its own way.
     if isinstance(error, ImportError) and isinstance(error.__context__, ModuleNotFoundError):
         lines.append(f"Cause: {error.__context__}")
+    if isinstance(error, (KeyError, AttributeError, ValueError)):
+        lines += _columns()
     return lines
+
+
+def _columns() -> list[str]:
+    """Those of the newest data frames. A model guesses them, and cannot guess better unaided."""
+    kind = getattr(sys.modules.get("pandas"), "DataFrame", ())
+    variables = vars(sys.modules["__main__"]).items()
+    frames = [(name, each) for name, each in variables if isinstance(each, kind) and name[0] != "_"]
+    return [f"The columns of {name}: {list(each.columns)}"[:600] for name, each in frames[-3:]]
 
 
 def _place(frame: FrameType, number: int) -> str:
