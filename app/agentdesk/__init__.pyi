@@ -86,6 +86,7 @@ from agentdesk.host.download import download as download
 from agentdesk.host.hooks import hookimpl as hookimpl
 from agentdesk.host.http import http_client as http_client
 from agentdesk.host.http import is_loopback as is_loopback
+from agentdesk.host.programs import find_program as find_program
 from agentdesk.host.servers.connection import ServerConnection as ServerConnection
 from agentdesk.host.servers.failures import NoSuchApiError as NoSuchApiError
 from agentdesk.host.servers.failures import RefusalError as RefusalError

@@ -1,14 +1,13 @@
 """Confining a tool's process with bubblewrap."""
 
 import os
-import shutil
 import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from agentdesk import Folders, ToolContext, ToolError
+from agentdesk import Folders, ToolContext, ToolError, find_program
 
 # Only these are brought in. A read-only view of everything would not do, because a socket under
 # /run, /var or /tmp can be connected to even there.
@@ -61,7 +60,7 @@ class Sandbox:
             if folder.is_absolute() and not _within(folder, [workspace])
             if not _within(folder.resolve(), [workspace])
         ]
-        program = shutil.which("bwrap", path=os.pathsep.join(map(str, trusted)))
+        program = find_program("bwrap", trusted)
         if program is None:
             raise ToolError("This agent must use the sandbox, but bwrap was not found.", _ADVICE)
         _check_works(program)

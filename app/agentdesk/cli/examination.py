@@ -23,6 +23,7 @@ from agentdesk.engine.checks import check_usable, is_served_here
 from agentdesk.engine.desk import Desk
 from agentdesk.host.http import is_loopback
 from agentdesk.host.installed import DISTRIBUTION
+from agentdesk.host.programs import find_program
 from agentdesk.host.survey import survey, unread_tables
 from agentdesk.local.launch import server_program
 from agentdesk.store.home import FULL_ADVICE, NEARLY_NOTHING
@@ -150,7 +151,7 @@ def _llama_cpp(desk: Desk) -> Outcome:
 
 
 def _bubblewrap(desk: Desk) -> Outcome:
-    if not (program := shutil.which("bwrap")):
+    if not (program := find_program("bwrap")):
         problem = "not installed"
     else:
         trial = [program, "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "true"]

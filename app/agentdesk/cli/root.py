@@ -1,6 +1,7 @@
 """The `agentdesk` command. A subcommand's module is imported only when it is called."""
 
 import io
+import os
 import sys
 from importlib import import_module
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import click
 
 from agentdesk.cli.options import agent_options, check_one_session
+from agentdesk.host.programs import NOT_IN_WORKING_FOLDER
 
 COMMANDS = {
     "run": "Send one message and print the answer.",
@@ -80,6 +82,8 @@ def main(
     **overrides: str | None,
 ) -> None:
     """A desk for AI agents on your own machine. With no command, it opens the app."""
+    if sys.platform == "win32":  # For what libraries start by name, such as an editor or a browser.
+        os.environ |= NOT_IN_WORKING_FOLDER
     given = {name: value for name, value in overrides.items() if value is not None}
     if command := ctx.invoked_subcommand:
         if agent_id or session_id or continue_last or given:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import site
 import sysconfig
 from collections.abc import Iterator
@@ -10,6 +9,8 @@ from contextlib import suppress
 from functools import cache
 from itertools import filterfalse
 from pathlib import Path
+
+from agentdesk.host.programs import find_program
 
 _FOLDERS = {".git", "git~1", ".hg", ".jj", ".svn"}
 # What macOS ignores in a name; and what Windows does: a stream's name, final dots and spaces.
@@ -32,7 +33,8 @@ def steers_commands(path: Path, workspace: Path) -> str:
     folders = {workspace, *workspace.parents, *path.parents}
     if any(_covers(each, path) for each in _used_by_git(folders)):
         return "It changes git's settings or hooks, which can name programs to run."
-    if (program := shutil.which(path.name)) and _covers(program, path):
+    searched = [workspace / folder for folder in os.get_exec_path()]
+    if (program := find_program(path.name, searched)) and _covers(program, path):
         return "It changes a program that is on PATH."
     if any(_covers(each, path) for each in _packages()):
         return "It changes the Python packages that agentdesk runs with."

@@ -8,6 +8,7 @@ from contextlib import suppress
 from agentdesk.domain.errors import AgentdeskError, ProviderError
 from agentdesk.domain.providers import ProviderType
 from agentdesk.domain.specs import AgentSpec
+from agentdesk.host.programs import NOT_IN_WORKING_FOLDER
 from agentdesk.store.agent_files import AgentFiles
 
 COMMAND_SECONDS = 60
@@ -59,7 +60,11 @@ def tool_environment(spec: AgentSpec, agents: AgentFiles) -> dict[str, str]:
 
 async def key_from_command(command: str) -> str:
     process = await asyncio.create_subprocess_shell(
-        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env=os.environ | NOT_IN_WORKING_FOLDER,
     )
     try:
         async with asyncio.timeout(COMMAND_SECONDS):

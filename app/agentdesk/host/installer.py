@@ -5,7 +5,6 @@ import importlib.metadata
 import importlib.util
 import os
 import re
-import shutil
 import site
 import subprocess
 import sys
@@ -21,6 +20,7 @@ from typing import Literal, Self
 from agentdesk.domain.errors import AgentdeskError, DefinitionError
 from agentdesk.domain.text import one_line
 from agentdesk.host.installed import DISTRIBUTION, Plugin
+from agentdesk.host.programs import find_program
 
 _OURS = re.compile(r"agentdesk([-_.]+tui)?\s*($|[\[<>=!~;(])", re.IGNORECASE)
 
@@ -132,7 +132,7 @@ class Installer:
         return [self._program("uv"), "pip", verb, "--python", sys.executable]
 
     def _program(self, name: str) -> str:
-        if program := shutil.which(name):
+        if program := find_program(name):
             return program
         raise AgentdeskError(
             f"agentdesk was installed with {name}, which is not on PATH.", "Put it there."

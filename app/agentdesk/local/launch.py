@@ -3,13 +3,13 @@
 import hashlib
 import json
 import os
-import shutil
 import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agentdesk.domain.errors import ModelError
+from agentdesk.host.programs import find_program
 from agentdesk.local.library import LocalModel
 
 if TYPE_CHECKING:
@@ -78,11 +78,9 @@ def server_program(config: "LocalConfig") -> str | None:
     if config.llama_server == "embedded":
         return None
     if not config.llama_server:
-        found = shutil.which("llama-server")
-        # A relative find is in the working folder, which may be anybody's.
-        return found if found and Path(found).is_absolute() else None
-    if found := shutil.which(_expanded(config.llama_server)):
-        return str(Path(found).absolute())
+        return find_program("llama-server")
+    if found := find_program(_expanded(config.llama_server)):
+        return found
     raise ModelError(
         f"`llama_server` in config.toml is {config.llama_server}, which cannot be run.",
         'Correct it, or set it to "embedded".',

@@ -1,8 +1,9 @@
 """Copying text with the desktop's own programs."""
 
 import os
-import shutil
 import subprocess
+
+from agentdesk.host.programs import find_program
 
 FALLBACK_FILE = "clipboard.txt"
 """In the data folder, for text that no program has taken."""
@@ -19,9 +20,9 @@ _CLIPBOARDS = (
 def clipboard_programs() -> list[tuple[list[str], str]]:
     """The commands that can copy here, each with the encoding that it reads."""
     return [
-        (command, encoding)
+        ([program, *command[1:]], encoding)
         for command, variable, encoding in _CLIPBOARDS
-        if os.environ.get(variable) and shutil.which(command[0])
+        if os.environ.get(variable) and (program := find_program(command[0]))
     ]
 
 

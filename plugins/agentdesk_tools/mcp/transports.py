@@ -13,7 +13,7 @@ import httpx2
 from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
-from agentdesk import ToolError, is_loopback
+from agentdesk import ToolError, find_program, is_loopback
 from agentdesk_tools.mcp.log import ServerLog
 from agentdesk_tools.mcp.settings import ServerSettings
 
@@ -29,7 +29,13 @@ async def process(
     if not Path(settings.cwd).is_dir():
         raise ToolError(f"There is no folder {settings.cwd}.")
     command = [os.path.expanduser(settings.command or ""), *settings.args]  # noqa: PTH111
-    if sys.platform != "win32":  # There the SDK puts the server in a job that ends with us.
+    if sys.platform == "win32":  # There the SDK puts the server in a job that ends with us.
+        # Given a bare name, the SDK would try the working folder first.
+        name = command[0] if Path(command[0]).name == command[0] else Path(settings.cwd, command[0])
+        if not (program := find_program(str(name), os.get_exec_path(environment | settings.env))):
+            raise ToolError(f"Cannot run {command[0]}: it was not found.")
+        command[0] = program
+    else:
         keeper = str(Path(__file__).with_name("keeper.py"))
         command = [sys.executable, "-I", "-S", keeper, str(os.getpid()), *command]
     parameters = StdioServerParameters(

@@ -3,11 +3,10 @@
 import os
 import re
 import shlex
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from agentdesk import ToolContext, one_line
+from agentdesk import ToolContext, find_program, one_line
 from agentdesk_tools.shell.syntax import Command, expands, own_commands, value
 
 _SETTERS = {"export", "unset", "alias", "source", "."}
@@ -23,8 +22,8 @@ _TAIL = 2000
 def command_notes(source: str, output: str, context: ToolContext) -> Iterator[str]:
     """The notes for a command that has ended. It blocks."""
     tail = output[-_TAIL:]
-    path = context.environment().get("PATH")
-    if (missing := _NOT_FOUND.search(tail)) and shutil.which("python3", path=path):
+    path = os.get_exec_path(context.environment())
+    if (missing := _NOT_FOUND.search(tail)) and find_program("python3", path):
         yield f"There is no {missing[1]} here. Run it again with {_INSTEAD[missing[1]]}."
     if _NO_EDITOR.search(tail):
         yield (
