@@ -172,6 +172,8 @@ class Inbox:
 
 def proposed_rules(call: ToolCall) -> list[str]:
     """Rules that would allow calls like this one. Empty where none can safely be proposed."""
+    if any("\n" in pattern for pattern in call.review.patterns):  # It would read as several.
+        return []
     if call.review.patterns:
         return [str(Rule(call.tool_name, pattern)) for pattern in call.review.patterns]
     return [call.tool_name] if call.review.whole_tool else []

@@ -147,6 +147,19 @@ async def test_a_rule_spares_the_next_call_until_it_is_removed(open_app, server,
         await user.sees("Approve · shell")
 
 
+async def test_no_rule_is_added_before_it_has_been_shown(open_app, server, chat):
+    chat.configure(tools=["shell"])
+    server.reply(Call("shell", command="echo a"), Call("shell", command=f"touch {'b' * 200}"))
+    async with open_app() as user:
+        await user.send("Go")
+        await user.attend("s allows from now on: shell(echo)  shell(echo *)")
+        await user.press("right")
+        await user.sees("2 of 2")
+        await user.press("s")
+        await user.sees("Allow in this session", "shell(touch")
+        assert chat.desk.store.sessions.rules(chat.inbox.calls()[0].session_id) == []
+
+
 async def test_a_mistyped_rule_can_be_corrected(open_app, server, chat):
     server.reply(Call("act", text="one"))
     async with open_app() as user:

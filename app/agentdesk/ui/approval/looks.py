@@ -5,7 +5,10 @@ from typing import NamedTuple
 
 from agentdesk.domain.calls import CallState, ToolCall, ToolType
 from agentdesk.domain.text import revealed
+from agentdesk.engine.inbox import proposed_rules
 from agentdesk.ui.markdown.code_view import PROSE
+
+_LONGEST_RULES = 200
 
 
 class Look(NamedTuple):
@@ -54,6 +57,12 @@ def look_of(call: ToolCall) -> Look | None:
         CallState.AWAITING_RESULT: _QUESTION,
         CallState.INTERRUPTED: _INTERRUPTED,
     }.get(call.state)
+
+
+def rules_on_show(call: ToolCall) -> list[str]:
+    """The rules that the pane shows, and one key adds. Longer ones are left to a dialog."""
+    rules = proposed_rules(call) if call.state is CallState.AWAITING_APPROVAL else []
+    return rules if len(revealed("  ".join(rules))) <= _LONGEST_RULES else []
 
 
 def arguments_of(call: ToolCall, title: str) -> tuple[str, str, str]:

@@ -15,7 +15,7 @@ from agentdesk.domain.calls import CallState, ToolCall, ToolType
 from agentdesk.domain.text import revealed
 from agentdesk.engine.inbox import DECIDABLE, needs_a_person
 from agentdesk.ui.actions import ACTIONS, bindings_for
-from agentdesk.ui.approval.looks import Look, blocks_of, look_of
+from agentdesk.ui.approval.looks import Look, blocks_of, look_of, rules_on_show
 from agentdesk.ui.markdown.code_view import CodeView
 from agentdesk.ui.markdown.pager import paging_bindings
 from agentdesk.ui.widgets import plain
@@ -53,6 +53,7 @@ class ApprovalPane(Vertical, inherit_bindings=False):
         & CodeView { height: auto; max-height: 35vh; }
         &.job CodeView { max-height: 5; }
         & #why { height: auto; max-height: 3; }
+        & #rules { height: auto; }
         & #more { display: none; height: 1; }
         &.job #more { height: 0; }
     }
@@ -71,6 +72,7 @@ class ApprovalPane(Vertical, inherit_bindings=False):
         self._view = CodeView()
         self._view.can_focus = False
         self._more = Static(id="more")
+        self._rules = Static(id="rules")
         self._hints = KeyHints()
 
     @property
@@ -82,7 +84,7 @@ class ApprovalPane(Vertical, inherit_bindings=False):
         return not self.deciding and time.monotonic() - self._since >= SETTLE_SECONDS
 
     def compose(self) -> ComposeResult:
-        yield from (self._why, self._view, self._more, self._hints)
+        yield from (self._why, self._view, self._more, self._rules, self._hints)
 
     def show(self, calls: Sequence[ToolCall]) -> None:
         """Stay on the call that is shown, unless it has no focus and another is more pressing.
@@ -160,6 +162,9 @@ class ApprovalPane(Vertical, inherit_bindings=False):
         if (why := _note(call, look)) != self._why.content or not same:
             self._why.update(why)
         self._why.display = bool(why)
+        if (rules := self._offered_rules(call)) != self._rules.content:
+            self._rules.update(rules)
+        self._rules.display = bool(rules)
         if not same or (before and before.output != call.output):
             running, blocks = call.state is CallState.RUNNING, blocks_of(call)
             # A job's few rows go to its output, which is the last block.
@@ -168,6 +173,12 @@ class ApprovalPane(Vertical, inherit_bindings=False):
             if running:
                 self._view.action_seek(1)
         self._show_hints(focused=self.has_focus)
+
+    def _offered_rules(self, call: ToolCall) -> Content:
+        if not (rules := rules_on_show(call)):
+            return Content()
+        lead = f"{self._main.keys.label('call.session')} allows from now on: "
+        return plain.text(lead, "$text-muted") + plain.text(revealed("  ".join(rules)))
 
     def _title(self, call: ToolCall, look: Look) -> Content:
         count = len(self._calls)

@@ -11,7 +11,7 @@ from agentdesk.domain.files import SessionFile
 from agentdesk.domain.text import revealed
 from agentdesk.engine.inbox import Scope, proposed_rules
 from agentdesk.ui.approval.form import SchemaForm
-from agentdesk.ui.approval.looks import blocks_of
+from agentdesk.ui.approval.looks import blocks_of, rules_on_show
 from agentdesk.ui.chat.chat import Chat
 from agentdesk.ui.dialogs.dialog import Ask, Viewer
 from agentdesk.ui.files.paths import typed_path
@@ -50,7 +50,7 @@ async def approve(chat: Chat, call: ToolCall) -> None:
 
 @_decision
 async def for_session(chat: Chat, call: ToolCall) -> None:
-    if rules := proposed_rules(call):
+    if rules := rules_on_show(call):
         chat.desk.inbox.approve_with_rules(call, rules, "session")
         chat.app.notify(f"Allowed in this session: {', '.join(rules)}")
     else:
