@@ -61,6 +61,10 @@ class CallReview(Value):
     """What a rule's pattern is matched against. Each must be allowed; one denied denies all."""
     aliases: list[Text] = Field(default_factory=list)
     """Other spellings of the subjects, which only deny rules see."""
+    joined: Text = ""
+    """All subjects in one text, which one rule may cover if it spells out each `&&`, `|` or `;`."""
+    guarded: dict[Text, Text] = Field(default_factory=dict)
+    """Words that an allow rule must spell out, as no `*` stands for them; each with the reason."""
     opaque: bool = False
     """The call may do more than its subjects say, so no pattern can allow it."""
     reads: list[Path] = Field(default_factory=list)

@@ -1,6 +1,7 @@
 """The form of an approval rule."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
@@ -32,5 +33,17 @@ class Rule:
             subject, re.sub(r"[\[?]", r"[\g<0>]", self.pattern)
         )
 
+    def spells_out(self, words: Iterable[str], subject: str) -> bool:
+        """Whether the pattern has each of the words wherever the subject has, and not a `*`."""
+        pattern = self.pattern or ""
+        return all(
+            _count(word, subject) <= (0 if "*" in word else _count(word, pattern)) for word in words
+        )
+
     def __str__(self) -> str:
         return self.tool if self.pattern is None else f"{self.tool}({self.pattern})"
+
+
+def _count(word: str, text: str) -> int:
+    """How often it stands between spaces. They are doubled so that neighbours share none."""
+    return f" {text.replace(' ', '  ')} ".count(f" {word.replace(' ', '  ')} ")

@@ -51,6 +51,10 @@ class ToolContext(ABC):
     def may_read(self, path: Path) -> bool:
         """Whether a search may look at a file that it came across, or must pass it by."""
 
+    def why_guarded(self, path: Path) -> str:
+        """Why `read_file` would ask about a resolved path, or refuse it. Empty if it would not."""
+        return "" if self.may_read(path) else "Reading it needs approval."
+
     @abstractmethod
     def walk(self, folder: Path) -> Iterator[tuple[os.DirEntry[str], bool]]:
         """Every entry under a folder, shallow ones first, with whether git would ignore it."""

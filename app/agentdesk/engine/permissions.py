@@ -31,6 +31,8 @@ _SECRET = re.compile(
     )"""
 )
 
+_OPERATORS = ("&&", "||", "|", "|&", ";", "&")
+
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
@@ -84,12 +86,18 @@ class Permissions:
         if outside:
             return Verdict("ask", "It reaches outside the workspace.")
         if approval != "reads" or review.writes:
-            return Verdict("ask")
+            return Verdict("ask", next(iter(review.guarded.values()), ""))
         if _within(self._home, self._workspace):
             return Verdict("ask", "The workspace holds your whole home folder.")
         if any(_SECRET.search(path.as_posix()[self._name_starts :]) for path in review.reads):
             return Verdict("ask", "It may hold secrets.")
         return Verdict("allow")
+
+    def why_guarded(self, path: Path) -> str:
+        """Why `read_file` would ask about the path, or refuse it. Empty if it would not."""
+        name = path.relative_to(self._workspace) if _within(path, self._workspace) else path
+        review = CallReview(subjects=[name.as_posix()], reads=[path])
+        return self.judge("read_file", "reads", review).why
 
     def forbidden(self, tool_name: str, review: CallReview) -> str:
         """Which deny rule covers the call, as a sentence. Empty if none does."""
@@ -142,8 +150,14 @@ class Permissions:
             return True
         if outside:  # `*.md` means this workspace's files; others take a full path.
             rules = [rule for rule in rules if Path(str(rule.pattern)).is_absolute()]
-        covered = (any(rule.matches(subject) for rule in rules) for subject in review.subjects)
-        return bool(review.subjects) and not review.opaque and all(covered)
+
+        def covered(text: str) -> bool:
+            words = [*review.guarded, *_OPERATORS * (text == review.joined)]
+            return any(rule.matches(text) and rule.spells_out(words, text) for rule in rules)
+
+        if review.opaque or not review.subjects:
+            return False
+        return all(map(covered, review.subjects)) or bool(review.joined and covered(review.joined))
 
     def _is_own(self, path: Path) -> bool:
         # In lower case, because on many systems a folder answers to any.

@@ -99,6 +99,9 @@ class CallContext(ToolContext):
     def may_read(self, path: Path) -> bool:
         return self.permissions.may_read(self.call.tool_name, path, self.call.review.reads)
 
+    def why_guarded(self, path: Path) -> str:
+        return self.permissions.why_guarded(path)
+
     def walk(self, folder: Path) -> Iterator[tuple[os.DirEntry[str], bool]]:
         from agentdesk.host.walk import walk_folder
 

@@ -2,32 +2,45 @@
 
 import re
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, pairwise
 
-from agentdesk import CallReview, ToolError
+from agentdesk import CallReview, ToolContext, ToolError, one_line
 from agentdesk_tools.shell import programs
-from agentdesk_tools.shell.syntax import Command, expands, own_commands, parse, spelling, value
+from agentdesk_tools.shell.paths import guarded_arguments
+from agentdesk_tools.shell.syntax import (
+    Command,
+    Script,
+    expands,
+    own_commands,
+    parse,
+    spelled,
+    spelling,
+    value,
+)
 
 _WRAPPER_WORDS = 24
 """How far into a wrapper's arguments the wrapped command is looked for."""
 _WRAPPER_DEPTH = 3
 
 
-def review_command(source: str) -> CallReview:
+def review_command(source: str, context: ToolContext | None = None) -> CallReview:
+    """With a `context`, the files that the arguments lead to are looked at too."""
     script = parse(source)
     commands = list(dict.fromkeys(script.commands))
     opaque = not (script.plain and commands and all(map(_says_what_it_runs, commands)))
-    subjects = list(dict.fromkeys(map(_subject, commands))) or [source]
-    aliases = [source.strip(), *_aliases(commands, _WRAPPER_DEPTH)]
-    proposals = [] if opaque else [_patterns(command) for command in commands]
-    listed = set(subjects)
-    return CallReview(
-        summary=source,
-        subjects=subjects,
-        aliases=[alias for alias in dict.fromkeys(aliases) if alias not in listed],
-        opaque=opaque,
-        patterns=list(dict.fromkeys(chain(*proposals))) if all(proposals) else [],
-    )
+    parts = list(dict.fromkeys(map(spelled, commands))) or [source]
+    review = CallReview(summary=source, subjects=parts, opaque=opaque)
+    if not opaque:
+        review.guarded = _unknown_git_verbs(commands)
+        review.guarded |= guarded_arguments(script, context) if context else {}
+        review.joined = _joined(script) if len(script.commands) > 1 else ""
+        if _inseparable(script, bool(review.guarded)):
+            review.subjects = [review.joined]
+        review.patterns = _proposal(script, review)
+    aliases = [source.strip(), *parts, *_aliases(commands, _WRAPPER_DEPTH)]
+    listed = set(review.subjects)
+    review.aliases = [alias for alias in dict.fromkeys(aliases) if alias not in listed]
+    return review
 
 
 def refuse_editor(source: str) -> None:
@@ -41,8 +54,35 @@ def refuse_editor(source: str) -> None:
             )
 
 
-def _subject(command: Command) -> str:
-    return " ".join(map(spelling, command))
+def _joined(script: Script) -> str:
+    pairs = zip(script.commands, script.operators, strict=True)
+    return " ".join(f"{spelled(command)} {after}" for command, after in pairs).rpartition(" ")[0]
+
+
+def _inseparable(script: Script, guarded: bool) -> bool:
+    """Whether a part means something else than it does alone: after a `cd`, or fed by a pipe."""
+    moved = fed = False
+    for command, after in zip(script.commands, script.operators, strict=True):
+        words = _values(command)
+        if moved and (guarded or not programs.only_reads(words)):
+            return True
+        if fed and programs.runs_its_input(words):
+            return True
+        moved, fed = moved or words[0] in programs.MOVES, after in ("|", "|&")
+    return False
+
+
+def _unknown_git_verbs(commands: list[Command]) -> dict[str, str]:
+    found = {}
+    for command in commands:
+        rest = programs.git_arguments(words := _values(command))
+        if programs.is_git(words[0]) and rest and rest[0] not in programs.GIT_VERBS:
+            found[spelling(command[-len(rest)])] = f"git {one_line(rest[0])} may start any program."
+    return found
+
+
+def _values(command: Command) -> list[str]:
+    return [value(word) for word in command]
 
 
 def _says_what_it_runs(command: Command) -> bool:
@@ -73,22 +113,37 @@ def _aliases(commands: list[Command], depth: int) -> Iterator[str]:
 
 def _spellings(command: Command) -> Iterator[str]:
     name, arguments = _program(command), [value(word) for word in command[1:]]
-    yield _subject((name, *command[1:]))
+    yield spelled((name, *command[1:]))
     yield " ".join([name, *arguments])
     if name == "git":
-        start = 0
-        while start < len(arguments) and arguments[start].startswith("-"):
-            start += 2 if arguments[start] in ("-C", "-c", "--git-dir", "--work-tree") else 1
-        yield " ".join([name, *arguments[start:]])
+        yield " ".join([name, *programs.git_arguments([name, *arguments])])
 
 
 def _program(command: Command) -> str:
-    return value(command[0]).rpartition("/")[2]
+    return programs.program(value(command[0]))
+
+
+def _proposal(script: Script, review: CallReview) -> list[str]:
+    """Patterns for the parts, unless one that acts may count on another, as in `cp a b && rm a`."""
+    proposals = [_patterns(command) for command in script.commands]
+    if not all(proposals):
+        return []
+    acting = [
+        {before, after} <= {";", "&"}
+        for command, (before, after) in zip(
+            script.commands, pairwise([";", *script.operators]), strict=True
+        )
+        if not programs.only_reads(_values(command))
+    ]
+    if review.guarded or acting not in ([], [True]) or review.subjects == [review.joined]:
+        whole = review.joined or review.subjects[0]
+        return [] if "*" in whole else [whole]
+    return list(dict.fromkeys(chain(*proposals)))
 
 
 def _patterns(command: Command) -> list[str]:
     """A harmless program with any arguments, or else the very command, or nothing."""
-    subject = _subject(command)
+    subject = spelled(command)
     name, verb, *_ = [*map(value, command), ""]
     if name in programs.ONLY_READ:
         return [name, f"{name} *"]

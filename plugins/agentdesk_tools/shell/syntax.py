@@ -8,6 +8,7 @@ covers all of it and finds the same commands.
 import re
 import shlex
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
@@ -56,14 +57,16 @@ class Script:
     commands: list[Command]
     plain: bool
     """It is nothing but these commands, joined by operators, with output at most discarded."""
+    operators: Sequence[str] = ()
+    """In a plain script, what follows each command. A line break and the end count as `;`."""
 
 
 def parse(source: str) -> Script:
     found, known_nodes = _read_tree(source)
-    strict = _read_strictly(source)
+    strict, operators = _read_strictly(source)
     if strict == found:
         visible = all(char.isprintable() or char in "\t\n" for char in set(source))
-        return Script(found, plain=visible and known_nodes)
+        return Script(found, visible and known_nodes, operators)
     if "\\\n" in source:
         # tree-sitter takes a line continuation for a space, where bash joins the two halves.
         found += _read_tree(source.replace("\\\n", ""))[0]
@@ -113,6 +116,10 @@ def spelling(word: str) -> str:
     return text if _NEEDS_NO_QUOTES.fullmatch(text) else shlex.quote(text)
 
 
+def spelled(command: Command) -> str:
+    return " ".join(map(spelling, command))
+
+
 def _unquoted(piece: re.Match[str]) -> str:
     text = piece[piece.lastgroup or 0]
     if piece.lastgroup == "double":
@@ -126,18 +133,20 @@ def _coded_character(code: re.Match[str]) -> str:
     return chr(int(code[1], 16) if code[1] else int(code[2], 8))
 
 
-def _read_strictly(source: str) -> list[Command] | None:
+def _read_strictly(source: str) -> tuple[list[Command] | None, list[str]]:
     commands: list[list[str]] = [[]]
+    operators = []
     position = 0
     while position < len(source):
         if not (token := _TOKEN.match(source, position)):
-            return None
+            return None, []
         if token.lastgroup == "word":
             commands[-1].append(token[0])
-        elif token.lastgroup == "separator":
+        elif token.lastgroup == "separator" and commands[-1]:
             commands.append([])
+            operators.append(token[0].replace("\n", ";"))
         position = token.end()
-    return [tuple(words) for words in commands if words]
+    return [tuple(words) for words in commands if words], operators + [";"] * bool(commands[-1])
 
 
 def _read_tree(source: str) -> tuple[list[Command], bool]:

@@ -1,7 +1,6 @@
 """Running a command with bash, now or as a job."""
 
 import asyncio
-import shutil
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -18,6 +17,7 @@ from agentdesk import (
     ToolSpec,
     ToolType,
     ToolVariable,
+    find_program,
 )
 from agentdesk_tools.process import Output, ProcessGroup, settles
 from agentdesk_tools.sandbox import Sandbox
@@ -34,6 +34,8 @@ _UNATTENDED = {
     "GIT_TERMINAL_PROMPT": "0",
     "GPG_TTY": "",  # Else gpg asks for a passphrase on the terminal that the app is drawing on.
 }
+# `cd` goes where its review said, and not where the shell that started us would send it.
+_PLAIN_CD = {"CDPATH": "", "OLDPWD": ""}
 _ENDED = "Background processes end with the command. To keep one, use shell_job, without &."
 _DETACHED = "A detached process is still running. To get its output, use shell_job, without &."
 
@@ -47,7 +49,7 @@ class _Bash(Tool):
 
         command = _command(tool_call)
         title = self._sandbox.title(ToolContext.current())
-        review = review_command(command)
+        review = review_command(command, ToolContext.current())
         refuse_editor(command)
         review.previews = [Preview(text=command, language="bash", title=title)]
         return review
@@ -55,21 +57,24 @@ class _Bash(Tool):
     async def _run(
         self, tool_call: ToolCall, watch: Callable[[str], None] = lambda text: None
     ) -> ToolCallResult:
+        from agentdesk_tools.shell.git import GUARD, with_guard
+
         context = ToolContext.current()
-        bash = "bash" if context.agent.sandbox else shutil.which("bash")
+        bash = "bash" if context.agent.sandbox else find_program("bash")
         if bash is None:
             raise ToolError("bash was not found.", "Install it, or add its folder to PATH.")
-        command = [bash, "--norc", "-c", "--", _command(tool_call)]
-        command = await asyncio.to_thread(self._sandbox.confine, context, command)
+        environment = context.environment() | _UNATTENDED | _PLAIN_CD
+        source, environment = await asyncio.to_thread(with_guard, _command(tool_call), environment)
+        command = [bash, "--norc", "-c", "--", source]
+        shown = [GUARD] * environment.get("PATH", "").startswith(str(GUARD))
+        command = await asyncio.to_thread(self._sandbox.confine, context, command, shown)
         output = Output(context)
 
         def printed(text: str) -> None:
             output.add(text)
             watch(text)
 
-        group = ProcessGroup(
-            command, context.workspace, context.environment() | _UNATTENDED, printed
-        )
+        group = ProcessGroup(command, context.workspace, environment, printed)
         try:
             error, notes = await _outcome(group)
         except ToolError as overflow:
