@@ -94,7 +94,7 @@ class AgentFiles:
     def save_source(self, agent_id: str, text: str) -> None:
         """Write the text exactly as given, if it is a valid agent."""
         self.parse(agent_id, text)
-        write_private(self.path(agent_id).resolve(), text.encode())
+        write_private(self.path(agent_id).resolve(), text.encode(), keep_access=True)
 
     def delete(self, agent_id: str) -> None:
         self.check_own(agent_id)
