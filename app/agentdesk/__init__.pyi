@@ -16,7 +16,9 @@ from agentdesk.domain.calls import Preview as Preview
 from agentdesk.domain.calls import ToolCall as ToolCall
 from agentdesk.domain.calls import ToolCallResult as ToolCallResult
 from agentdesk.domain.calls import ToolType as ToolType
+from agentdesk.domain.decoding import DecodedText as DecodedText
 from agentdesk.domain.decoding import decode_text as decode_text
+from agentdesk.domain.decoding import decode_with_notes as decode_with_notes
 from agentdesk.domain.decoding import text_encoding as text_encoding
 from agentdesk.domain.delimited import DelimitedText as DelimitedText
 from agentdesk.domain.errors import AgentdeskError as AgentdeskError

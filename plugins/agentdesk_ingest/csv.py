@@ -12,16 +12,17 @@ _MEASURED_ROWS = 200
 
 
 def read(source: IngestSource) -> Document:
-    text = read_text(source)
+    text, notes = read_text(source)
     if not text.strip(",;|\t \n"):
         raise empty(source)
     data = DelimitedText(text)
     if not data.is_table:
-        return Document([Section(data.text)])
+        return Document([Section(data.text)], notes)
     rows = data.rows(source.progress)
     try:
         titles = [" ".join(filter(None, row)) for row in islice(rows, data.title_rows)]
         lines = chain([table(list(islice(rows, _MEASURED_ROWS)))], map(table_row, rows))
-        return Document([Section("\n\n".join([*titles, "\n".join(lines)]))])
+        return Document([Section("\n\n".join([*titles, "\n".join(lines)]))], notes)
     except ValueError as error:
-        return Document([Section(data.text)], [f"Not a regular table, so given as it is: {error}."])
+        notes.append(f"Not a regular table, so given as it is: {error}.")
+        return Document([Section(data.text)], notes)

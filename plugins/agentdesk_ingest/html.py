@@ -14,7 +14,7 @@ MAX_TAGS = 2_000_000
 
 
 def read(source: IngestSource) -> Document:
-    markup = read_text(source)
+    markup, notes = read_text(source)
     if markup.count("<") > MAX_TAGS:
         raise too_large(source, f"it has more than {MAX_TAGS:,} tags")
     page = parse(markup)
@@ -28,7 +28,7 @@ def read(source: IngestSource) -> Document:
             f"{source.file_name} has no text.",
             "If scripts build the page, print it to PDF in a browser and attach that.",
         )
-    notes = not_read({"picture": converter.pictures, "embedded frame": converter.frames})
+    notes += not_read({"picture": converter.pictures, "embedded frame": converter.frames})
     if not text:
         notes.append("The page has only a title. Its scripts, which may add more, were not run.")
     if title and not re.search(rf"^#+ {re.escape(title)}$", text[:2000], re.MULTILINE):

@@ -36,7 +36,7 @@ def read(source: IngestSource) -> Document:
 
 def _json(source: IngestSource) -> Any:
     try:
-        return json.loads(read_text(source))
+        return json.loads(read_text(source)[0])
     except json.JSONDecodeError as error:
         raise IngestError(
             f"{source.file_name} is damaged or is not a Jupyter notebook: "

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, BinaryIO
 
 from agentdesk.cli.output import say, status
-from agentdesk.domain.decoding import decode_text
+from agentdesk.domain.decoding import decode_with_notes
 from agentdesk.domain.errors import DefinitionError
 from agentdesk.domain.files import SessionFile
 from agentdesk.domain.text import one_line
@@ -80,7 +80,10 @@ def _read(stream: BinaryIO, name: str) -> str:
 def _text(data: bytes, name: str) -> str:
     if len(data) > LIMIT_MB * 2**20:
         raise DefinitionError(f"{name} is larger than {LIMIT_MB} MB.", "Send a part of it.")
-    text = decode_text(data) if data else ""
-    if text is None:
+    if not data:
+        return ""
+    if not (found := decode_with_notes(data)):
         raise DefinitionError(f"{name} is not text.", "Convert it to text first.")
-    return text
+    for note in found.notes:
+        say(f"{name}: {note}", fg="yellow")
+    return found.text

@@ -1,13 +1,12 @@
 """Downloading a URL that a user or a model gave, within limits."""
 
 import asyncio
-import codecs
 import mimetypes
 import re
 import socket
 import zlib
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from email.message import Message
 from functools import partial
@@ -227,15 +226,16 @@ def _failure(url: str, error: Exception) -> IngestError:
 
 
 def _page(url: str, headers: "httpx.Headers", data: bytearray) -> _Page:
+    from webencodings import decode, lookup
+
     parsed = Message()
     parsed["content-type"] = headers.get("content-type", "application/octet-stream")
     parsed["content-disposition"] = headers.get("content-disposition", "")
     media_type = parsed.get_content_type()
     content: bytes | bytearray = data
-    if (charset := parsed.get_content_charset()) and _TEXT.fullmatch(media_type):
-        with suppress(LookupError, ValueError):
-            if codecs.lookup(charset).name != "punycode":  # It takes quadratic time.
-                content = data.decode(charset, "replace").removeprefix("\ufeff").encode("utf-8-sig")
+    if _TEXT.fullmatch(media_type) and (label := lookup(parsed.get_content_charset(""))):
+        # Browsers read GBK with the decoder of its superset.
+        content = decode(data, "gb18030" if label.name == "gbk" else label)[0].encode("utf-8-sig")
     is_html = media_type in ("text/html", "application/xhtml+xml")
     refresh = find_refresh(url, headers.get("refresh", ""), bytes(content)) if is_html else None
     return _Page(url, parsed, content, refresh)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from agentdesk.domain.decoding import decode_text
+from agentdesk.domain.decoding import decode_with_notes
 from agentdesk.domain.delimited import DelimitedText
 from agentdesk.domain.errors import DefinitionError
 from agentdesk.domain.events import WarningEvent
@@ -97,7 +97,9 @@ class Resources:
         transformers = [t for t in self._plan.transformers if t.on_resource == resource.identifier]
         if not transformers and resource.into != "vars":
             return await self._desk.attachments.add(SessionFile(path=path, file_name=name))
-        text = await in_thread(self._text, path, name, transformers)
+        text, notes = await in_thread(self._text, path, name, transformers)
+        for note in notes:
+            self._listener(WarningEvent(f"{name}: {note}"))
         if transformers and transformers[0].parser == "csv":
             await self._warn_of_title(text, name)
         value = await in_thread(transform, text, transformers, scope)
@@ -106,17 +108,20 @@ class Resources:
         data = (await in_thread(as_text, value)).strip().encode(errors="replace")
         return await take_bytes(self._desk, data or b"It is empty.", f"{name}.txt")
 
-    def _text(self, path: Path, name: str, transformers: list[PlanTransformer]) -> str:
-        """A text file as it is written, so that it can be parsed. An ingester reads others."""
+    def _text(
+        self, path: Path, name: str, transformers: list[PlanTransformer]
+    ) -> tuple[str, list[str]]:
+        """A text file as it is written, so that it can be parsed, and notes on the reading."""
         data = content_of(path)
-        if not data.startswith(b"%PDF-") and (text := decode_text(data)) is not None:
-            return text.replace("\r\n", "\n").replace("\r", "\n")
+        if not data.startswith(b"%PDF-") and (found := decode_with_notes(data)):
+            return found.text.replace("\r\n", "\n").replace("\r", "\n"), found.notes
         if transformers and (parser := transformers[0].parser):
             raise DefinitionError(
                 f"{name} is not a text file, which `parser: {parser}` needs.",
                 f"Save it as {parser.upper()}.",
             )
-        return self._desk.plugins.ingest(path, name).text
+        document = self._desk.plugins.ingest(path, name)
+        return document.text, document.notes
 
     async def _warn_of_title(self, text: str, name: str) -> None:
         """The rows are kept, since a file without a header may look the same."""

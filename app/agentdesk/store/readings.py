@@ -16,7 +16,7 @@ from agentdesk.domain.errors import StoreError
 from agentdesk.store.home import cannot_use, cannot_write
 from agentdesk.store.query import indexable
 
-VERSION = 1
+VERSION = 2
 """Part of a reading's name. Raise it when readings must be made anew."""
 _SCHEMA = """
 PRAGMA journal_mode = OFF;

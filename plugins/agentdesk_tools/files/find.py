@@ -15,7 +15,7 @@ from agentdesk import (
     ToolError,
     ToolSpec,
     ToolVariable,
-    decode_text,
+    decode_with_notes,
 )
 from agentdesk_tools.files.target import Target, read_ordinary
 
@@ -115,12 +115,16 @@ class SearchFiles(_Find):
         for path, name in walk:
             if not path.is_dir():
                 try:
-                    text = decode_text(read_ordinary(path, name) or b"")
+                    found = decode_with_notes(read_ordinary(path, name) or b"")
                 except ToolError as error:
                     if len(notes) < 5:
                         notes.append(f"Not searched: {error.message}")
                     continue
-                for number, line in _matches(pattern, (text or "").replace("\r\n", "\n"), walk):
+                if not found:
+                    continue
+                for number, line in _matches(pattern, found.text.replace("\r\n", "\n"), walk):
+                    if found.notes and len(notes) < 5:
+                        notes.append(f"{name}: {found.notes.pop()}")
                     yield f"{name}:{number}: {line}"
 
 

@@ -15,7 +15,7 @@ from agentdesk import (
     ToolError,
     ToolSpec,
     ToolVariable,
-    decode_text,
+    decode_with_notes,
 )
 from agentdesk_tools.files.target import PATH, Target
 
@@ -55,10 +55,11 @@ class ReadFile(SyncTool):
         column = int(arguments.get("column", 1))
         if min(offset, limit, column) < 0:
             raise ToolError("offset, limit and column cannot be negative.", "The first line is 1.")
-        text, pictures = _text_and_pictures(target)
+        text, notes, pictures = _content(target)
         page = (
             _page(text, offset or 1, limit, column or 1) if text else f"[{target.name} is empty.]"
         )
+        page = "".join(f"[{note}]\n" for note in notes) + page
         files = _attach(target, pictures) if max(offset, column) <= 1 else []
         return ToolCallResult(tool_call=tool_call, text=page, files=files)
 
@@ -67,9 +68,10 @@ def _number(description: str) -> ToolVariable:
     return ToolVariable(type="integer", description=description, required=False, advanced=True)
 
 
-def _text_and_pictures(target: Target) -> tuple[str, list[MessagePart]]:
-    if (text := decode_text(target.content())) is not None:
-        return text, []
+def _content(target: Target) -> tuple[str, list[str], list[MessagePart]]:
+    """The text, the notes that go above each page of it, and the pictures."""
+    if found := decode_with_notes(target.content()):
+        return found.text, found.notes, []
     document = ToolContext.current().ingest(target.path, target.path.name)
     parts = [f"[{note}]" for note in document.notes]
     if body := document.text:
@@ -78,7 +80,7 @@ def _text_and_pictures(target: Target) -> tuple[str, list[MessagePart]]:
     if pictures:
         shown = min(len(pictures), PICTURE_LIMIT)
         parts.insert(0, f"[Pictures attached with the first lines: {shown} of {len(pictures)}.]")
-    return "\n\n".join(parts), pictures[:PICTURE_LIMIT]
+    return "\n\n".join(parts), [], pictures[:PICTURE_LIMIT]
 
 
 def _attach(target: Target, pictures: list[MessagePart]) -> list[SessionFile]:

@@ -6,7 +6,7 @@ from bisect import bisect_left
 from dataclasses import dataclass
 from typing import Self
 
-from agentdesk import ToolError, text_encoding
+from agentdesk import ToolError, decode_with_notes
 
 # UTF-32's mark begins with UTF-16's, so it comes first.
 _MARKS = {
@@ -16,31 +16,42 @@ _MARKS = {
     codecs.BOM_UTF16_BE: "utf-16-be",
     codecs.BOM_UTF8: "utf-8",
 }
+_UNREADABLE = "([\udc80-\udcff]{1,3}|\ufffd)"
+"""What a model was shown as a replacement mark."""
 
 
 @dataclass(frozen=True, slots=True)
 class TextFile:
+    """A text file. A byte that its encoding lacks is held as a lone surrogate, and so is kept."""
+
     text: str = ""
     encoding: str = "utf-8"
     mark: bytes = b""
+    note: str = ""
+    """Says that the encoding is a guess, if it is."""
 
     @classmethod
     def decode(cls, data: bytes) -> Self | None:
         """None unless the bytes are text that can be written back exactly as it was."""
-        if (encoding := text_encoding(data)) is None:
+        if not (found := decode_with_notes(data)):
             return None
+        encoding = found.encoding
         mark = next((each for each in _MARKS if data.startswith(each)), b"")
         if mark:
             encoding = _MARKS[mark]
         elif data.isascii() and data.decode(encoding, "replace") == data.decode():
             encoding = "utf-8"
         body = data[len(mark) :]
-        text = body.decode(encoding, "replace")
-        return cls(text, encoding, mark) if text.encode(encoding, "replace") == body else None
+        try:
+            text = body.decode(encoding, "surrogateescape")
+            is_exact = text.encode(encoding, "surrogateescape") == body
+        except UnicodeError:
+            return None
+        return cls(text, encoding, mark, " ".join(found.notes)) if is_exact else None
 
     def encode(self, text: str) -> bytes:
         try:
-            return self.mark + text.encode(self.encoding)
+            return self.mark + text.encode(self.encoding, "surrogateescape")
         except UnicodeEncodeError as error:
             raise ToolError(
                 f"The file's encoding, {self.encoding}, cannot hold {text[error.start]!r}.",
@@ -63,6 +74,8 @@ class TextFile:
         if old != new and old.replace("\r", "") == new.replace("\r", ""):
             return self._with_new_endings(old, new, everywhere)
         text, old = _unix(self.text), _unix(old)
+        if old not in text and "\ufffd" in old:
+            old, new = _with_stray_bytes(text, old, new)
         if old not in text:
             if not (edit := near_edit(text, old, _unix(new))):
                 raise ToolError("old_text is not in the file.", nearest_lines(text, old))
@@ -100,6 +113,14 @@ class TextFile:
         if count > 1 and not everywhere:
             raise ToolError(f"old_text is in the file {count} times.", "Set replace_all to true.")
         return changed
+
+
+def _with_stray_bytes(text: str, old: str, new: str) -> tuple[str, str]:
+    """The edit with the file's own bytes in place of the replacement marks that stood for them."""
+    if not (found := re.search(_UNREADABLE.join(map(re.escape, old.split("\ufffd"))), text)):
+        return old, new
+    strays = iter(found.groups())
+    return found[0], re.sub("\ufffd", lambda mark: next(strays, mark[0]), new)
 
 
 def _unix(text: str) -> str:

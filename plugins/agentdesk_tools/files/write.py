@@ -62,6 +62,8 @@ class _ChangeFile(SyncTool):
         said = f"{'Created' if before is None else 'Changed'} {target.name}."
         if before and ToolContext.current().may_read(target.path):
             said += _changed_lines(file.text, text)
+        if file.note:
+            said += f"\n[{file.note}]"
         return ToolCallResult(tool_call=tool_call, text=said)
 
     def _preview(self, target: Target, before: bytes | None, arguments: dict[str, Any]) -> Preview:
@@ -74,6 +76,8 @@ class _ChangeFile(SyncTool):
             title += " (new)"
         elif file.encode(file.text) != before:
             title += f" (replaces {len(before):,} bytes that are not text)"
+        elif file.note:
+            title += f" (in {file.encoding}, which is a guess)"
         diff = unified_diff(file.text, text)
         return Preview(text=diff, language="diff", title=title)
 
