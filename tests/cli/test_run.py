@@ -29,6 +29,13 @@ def test_piped_input_joins_the_prompt(server):
     assert server.requests[0].text == f"Sum up:\n\n{text}"
 
 
+def test_a_stray_byte_in_piped_input_costs_only_itself(server):
+    server.reply("ok")
+    result = agentdesk("run", input="-Genève\n+Málaga ".encode() + b"\xe9\n")
+    assert server.requests[0].text.strip() == "-Genève\n+Málaga \ufffd"
+    assert "utf-8, is a guess" in result.stderr
+
+
 def test_input_that_is_binary_or_too_large_is_refused(monkeypatch):
     assert "not text" in agentdesk("run", input=bytes(range(32)) * 9, status=1).stderr
     monkeypatch.setattr(inputs, "LIMIT_MB", 1)

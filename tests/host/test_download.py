@@ -237,3 +237,19 @@ def test_a_bad_url_is_refused(url):
     with pytest.raises(IngestError) as caught:
         normal_url(url)
     assert "secret" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("label", "text", "encoding"),
+    [
+        ("latin1", "Tea – 3 € ‘cash’", "cp1252"),
+        ("Shift_JIS", "①髙島屋", "cp932"),
+        ("gb2312", "陶喆 𠮷", "gb18030"),
+        ("ks_c_5601-1987", "똠얌", "cp949"),
+        ("latin1", "A mark outranks the label: é", "utf-8-sig"),
+    ],
+)
+async def test_a_charset_means_what_it_does_to_a_browser(site, get, saved, label, text, encoding):
+    site.pages["/"] = Page(text.encode(encoding), f"text/html; charset={label}")
+    await get(site.url)
+    assert saved.read_text("utf-8-sig") == text

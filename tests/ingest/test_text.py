@@ -24,6 +24,27 @@ def test_text_is_read_in_its_own_encoding(text_of, text, encoding):
     assert text_of("notes.txt", text.encode(encoding)) == text
 
 
+@pytest.mark.parametrize("name", ["a.log", "a.csv", "a.html"])
+@pytest.mark.parametrize("stray", [b"\xff", b"\xe9", b"\xe2\x80"])
+@pytest.mark.parametrize("word", ["Genève", "Привет", "北京"])
+def test_a_stray_byte_costs_only_itself(read, name, stray, word):
+    document = read(name, word.encode() + b" a " + stray + b" b")
+    assert document.text == f"{word} a \ufffd b"
+    assert "utf-8, is a guess" in document.notes[0]
+
+
+@pytest.mark.parametrize("text", ["fare=£2\n", "item,cost\nbun,£1\njam,£2\n"])
+def test_an_uncertain_encoding_is_named(read, text):
+    document = read("a.txt", text.encode("cp1252"))
+    assert document.text == text
+    assert "Windows-1252, is a guess" in document.notes[0]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1251"])
+def test_a_clear_encoding_needs_no_note(read, encoding):
+    assert read("a.txt", RUSSIAN.encode(encoding)).notes == []
+
+
 def test_no_lone_surrogate_comes_out(text_of):
     text = text_of("a.txt", "cut \ud83d here".encode("utf-8", "surrogatepass"))
     assert text.startswith("cut ")

@@ -121,6 +121,15 @@ async def test_changes_keep_encoding_line_endings_and_mode(run, file, mark, enco
     assert stat.S_IMODE(file.stat().st_mode) == 0o751
 
 
+async def test_an_edit_keeps_stray_bytes_and_writes_utf8(run, file):
+    file.write_bytes("Genève, Málaga\n".encode() + b"id \x92 1\nend\n")
+    assert "is a guess" in await run("search_files", pattern="Genève")
+    assert (await run("read_file", path="a.txt")).endswith("]\nGenève, Málaga\nid \ufffd 1\nend\n")
+    assert "is a guess" in await run("edit_file", path="a.txt", old_text="end", new_text="é 北")
+    await run("edit_file", path="a.txt", old_text="id \ufffd 1", new_text="id \ufffd 2")
+    assert file.read_bytes() == "Genève, Málaga\n".encode() + b"id \x92 2\n" + "é 北\n".encode()
+
+
 async def test_an_ascii_file_becomes_utf8(run, file):
     file.write_text("cafe\n")
     await run("edit_file", path="a.txt", old_text="e", new_text="é 北京")

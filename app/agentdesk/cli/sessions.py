@@ -2,7 +2,6 @@
 
 import time
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -70,12 +69,10 @@ def export(session_id: str, form: str) -> None:
 
     JSON, the default, holds all of it. Markdown holds the current branch.
     """
-    from agentdesk.engine.archive.markdown import export_markdown
-    from agentdesk.engine.archive.native import export_json
+    from agentdesk.engine.archive.exporting import export_session
 
-    results, store = Results(), open_desk().store
-    write = partial(export_json, ensure_ascii=True) if form == "json" else export_markdown
-    for piece in write(store, session_id):
+    results = Results()
+    for piece in export_session(open_desk(), session_id, as_json=form == "json", ensure_ascii=True):
         results.write(piece)
 
 

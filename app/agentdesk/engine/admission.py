@@ -76,12 +76,14 @@ class Admission:
         acts = verdict.outcome != "deny" and not offer.tool.spec.read_only
         if acts and _uses_placeholder(call, review):
             verdict = Verdict("ask", _LITERAL)
-        return self._without_keys(review), verdict
+        return self._without_keys(call, review), verdict
 
-    def _without_keys(self, review: CallReview) -> CallReview:
-        """A diff quotes its file."""
+    def _without_keys(self, call: ToolCall, review: CallReview) -> CallReview:
+        """A diff quotes its file. What the model itself wrote is always shown as it is."""
+        written = "\n".join(map(str, call.arguments.values()))
         previews = [
-            p.model_copy(update={"text": self._keys.hidden(p.text)}) for p in review.previews
+            p.model_copy(update={"text": self._keys.hidden(p.text, unless_in=written)})
+            for p in review.previews
         ]
         return review.model_copy(update={"previews": previews})
 
@@ -89,6 +91,7 @@ class Admission:
         async with self._learning:  # Calls that start together must not each run the key's command.
             if not self._knows_keys:
                 await self._keys.learn(self._agent.spec)
+                await in_thread(self._keys.read_files, Path(call.workspace))
                 self._knows_keys = True
         offer = self._offers.get(call.tool_name)
         if offer is None:
@@ -103,6 +106,7 @@ class Admission:
                     f"The tool's review returned {type(review).__name__}, not a CallReview.",
                     "It must be a plain `def`.",
                 )
+            self._keys.read_files(None, review.reads + review.writes)
             return review
 
         with CallContext(self._session, self._agent, call).entered():

@@ -55,7 +55,7 @@ class Desk:
             self.folders.plugins, self.switches.off, built_in_only=built_in_only
         )
         self.agents = AgentFiles(self.folders.agents, self.installed.agents)
-        self.keys = KnownKeys(self.agents)
+        self.keys = KnownKeys(self.agents, self.database)
         self.tools = ToolFiles(self.folders.tools)
         self._sessions: weakref.WeakValueDictionary[str, Session] = weakref.WeakValueDictionary()
 

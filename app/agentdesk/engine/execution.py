@@ -127,6 +127,8 @@ async def _finish(
         move = partial(store.calls.move, call_id, _RUNNING, state, **outcome)
         return store.arrears.record(call_id, move)
 
+    # The call may have made a secret file, or changed one.
+    await in_thread(context.keys.read_files, context.workspace)
     context.session.announce(await in_thread(record) if len(text) > _LARGE else record())
 
 

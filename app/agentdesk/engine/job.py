@@ -42,7 +42,7 @@ async def start_job(session: Session, agent: Agent, call: ToolCall) -> None:
         "folders": [str(desk.folders.config), str(desk.folders.data)],
         "built_in_only": desk.built_in_only,
         "agent": spec.model_dump(mode="json", fallback=str),
-        "keys": list(desk.keys.placeholders),
+        "keys": desk.keys.sightings,
         "call": call.model_dump(mode="json"),
     }
     with open_log(desk.folders, "jobs") as log:
@@ -71,7 +71,7 @@ async def _serve(order: dict[str, Any]) -> None:
     desk = Desk(order["database"], folders=folders, built_in_only=order["built_in_only"])
     call, agent = ToolCall(**order["call"]), Agent(AgentSpec(**order["agent"]))
     session = desk.session(call.session_id)
-    desk.keys.add(order["keys"])
+    desk.keys.add_sightings(order["keys"].items())
     async with aclosing(desk):
         tool = (await gather_tools(agent, session))[call.tool_name].tool
         context = CallContext(session, agent, call, lambda _: True)

@@ -35,9 +35,9 @@ async def find_key(spec: AgentSpec, provider: ProviderType) -> str | None:
     return key
 
 
-def named_variables(spec: AgentSpec, agents: AgentFiles) -> set[str | None]:
+def named_variables(spec: AgentSpec | None, agents: AgentFiles) -> set[str | None]:
     """Those that hold the key of this agent, or of a saved one."""
-    named = {spec.api_key_env, "OPENAI_API_KEY"}
+    named = {spec.api_key_env if spec else None, "OPENAI_API_KEY"}
     for agent_id in agents.ids():
         with suppress(AgentdeskError):
             named.add(agents.get(agent_id).api_key_env)

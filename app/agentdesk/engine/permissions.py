@@ -1,7 +1,6 @@
 """Whether a call may run unasked."""
 
 import os
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,25 +10,11 @@ from typing import TYPE_CHECKING, Literal
 from agentdesk.domain.calls import CallReview
 from agentdesk.domain.rules import Rule
 from agentdesk.engine.control_files import steers_commands
+from agentdesk.engine.secret_files import is_secret
 from agentdesk.store.schema import holds_locks
 
 if TYPE_CHECKING:
     from agentdesk.engine.desk import Desk
-
-_SECRET = re.compile(
-    r"""(?ix) (?:^|/) (?:
-        \.(?:ssh|gnupg|aws|azure|kube|docker|password-store|secrets?)(?:/|$)
-      | (?:secrets?|credentials)/
-      | (?: \.env(?:\.(?!example$|sample$|template$|dist$)[^/]*)? | [^/]+\.env | \.envrc
-          | [._]netrc | \.(?:npmrc|pypirc|pgpass|htpasswd|git-credentials|my\.cnf|dev\.vars)
-          | \.git/config | \.[a-z]+_history | id_(?:rsa|dsa|ecdsa|ed25519)(?:_[^/.]*)?
-          | [^/]*\.(?:pem|key|p12|pfx|ppk|jks|keystore|kdbx|tfvars|tfstate(?:\.backup)?)
-          | (?:[^/]*[._-])?(?:secrets?|credentials?|passwords?|api[_-]?keys?|service[_-]?account)
-            (?:[._-][^/]*)?\.(?:json|ya?ml|toml|ini|cfg|conf|txt|csv|properties)
-          | (?:secrets?|credentials|\.?token) | (?:auth|token)\.json
-        )$
-    )"""
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,7 +72,7 @@ class Permissions:
             return Verdict("ask")
         if _within(self._home, self._workspace):
             return Verdict("ask", "The workspace holds your whole home folder.")
-        if any(_SECRET.search(path.as_posix()[self._name_starts :]) for path in review.reads):
+        if any(is_secret(path.as_posix()[self._name_starts :]) for path in review.reads):
             return Verdict("ask", "It may hold secrets.")
         return Verdict("allow")
 
@@ -114,7 +99,7 @@ class Permissions:
             root, judged = self._workspace, self._name_starts
         else:
             return False
-        if _SECRET.search(path.as_posix()[judged:]):
+        if is_secret(path.as_posix()[judged:]):
             return False
         if self._is_own(path) and (
             not self._is_own(root) or holds_locks(path, self._desk.database)

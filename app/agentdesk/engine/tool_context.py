@@ -144,7 +144,8 @@ class CallContext(ToolContext):
         return self.keys.restored(text, source)
 
     def write_file(self, path: Path, before: bytes | None, after: bytes) -> None:
-        keys = [key.encode(errors="replace") for key in self.keys.placeholders]
+        held = self.keys.within((before or b"").decode(errors="replace"))
+        keys = [key.encode(errors="replace") for key in held]
         self.session.store.file_changes.record(self.call, path, before, after, keys)
         path.parent.mkdir(parents=True, exist_ok=True)
         replace_file(path, after)

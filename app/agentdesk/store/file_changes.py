@@ -26,9 +26,13 @@ class FileChanges:
     ) -> None:
         """A key that stays in the file is not copied: the copy says where in `after` it is."""
         after_hash = content_id(after)
-        for key in keys:
-            if before and (start := after.find(key)) >= 0:
-                before = before.replace(key, f"<{after_hash} {start} {start + len(key)}>".encode())
+        places = {
+            key: f"<{after_hash} {start} {start + len(key)}>".encode()
+            for key in sorted(keys, key=len, reverse=True)
+            if (start := after.find(key)) >= 0
+        }
+        if before and places:  # In one pass, since a short key may also be found in a place.
+            before = re.sub(b"|".join(map(re.escape, places)), lambda key: places[key[0]], before)
         before_blob = None if before is None else self._blobs.put(before, call.session_id)
         self._db.change(
             "INSERT INTO file_changes VALUES (?, ?, ?, ?)",

@@ -34,4 +34,6 @@ class ToolFiles:
             text = tomli_w.dumps(data, multiline_strings=True)
         except TypeError as error:
             raise DefinitionError(f"TOML cannot hold the spec of {spec.name}: {error}.") from error
-        write_private((self.folder / f"{spec.name}.toml").resolve(), text.encode(), keep_access=True)
+        write_private(
+            (self.folder / f"{spec.name}.toml").resolve(), text.encode(), keep_access=True
+        )

@@ -9,6 +9,7 @@ from typing import Any
 from agentdesk.domain.calls import ToolCall
 from agentdesk.domain.files import SessionFile
 from agentdesk.domain.messages import SessionMessage
+from agentdesk.domain.text import one_line
 from agentdesk.store.blobs import blob_ids, content_id
 from agentdesk.store.store import Store
 
@@ -83,6 +84,17 @@ def stored_conversation(store: Store, messages: Sequence[SessionMessage]) -> Con
     paths = (store.blobs.path(i) for each in owners for file in each.files for i in blob_ids(file))
     found.blobs = {path.name: path.read_bytes for path in paths if path.is_file()}
     return found
+
+
+def exported_title(store: Store, session_id: str, hide: Callable[[str], str]) -> str:
+    """A title that is the start of a message may end inside a key, so it is cut anew."""
+    title = store.sessions.get(session_id).title
+    start = title.removesuffix("…")
+    for message in store.messages.page(session_id, 0, 2):
+        before, after = (one_line(text, TITLE_LIMIT) for text in (message.text, hide(message.text)))
+        if before.startswith(start) and not after.startswith(start):
+            return one_line(after, len(title))
+    return hide(title)
 
 
 def _picture(data: bytes) -> tuple[str, bytes] | None:

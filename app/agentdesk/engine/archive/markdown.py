@@ -2,22 +2,25 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from agentdesk.domain.messages import SessionMessage
 from agentdesk.domain.text import one_line
+from agentdesk.engine.archive.conversation import exported_title
 from agentdesk.engine.fitting import is_result
 from agentdesk.store.store import Store
 
 _PAGE = 500
 
 
-def export_markdown(store: Store, session_id: str) -> Iterator[str]:
-    """The document in pieces."""
-    yield f"# {_plain(store.sessions.get(session_id).title or session_id)}\n"
+def export_markdown(
+    store: Store, session_id: str, hide: Callable[[str], str] = str
+) -> Iterator[str]:
+    """The document in pieces. `hide` takes the keys out of a text."""
+    yield f"# {_plain(exported_title(store, session_id, hide) or session_id)}\n"
     for start in range(0, store.messages.length(session_id), _PAGE):
         for message in store.messages.page(session_id, start, start + _PAGE):
-            yield "".join(f"\n{block}\n" for block in _blocks(message))
+            yield hide("".join(f"\n{block}\n" for block in _blocks(message)))
 
 
 def _blocks(message: SessionMessage) -> Iterator[str]:

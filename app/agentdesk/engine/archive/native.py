@@ -1,23 +1,24 @@
-"""Our own JSON export, written and read back. It holds no setting, so it can hold no key."""
+"""Our own JSON export, written and read back. It holds no setting."""
 
 import json
 from base64 import b64decode, b64encode
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, Literal
 
 from pydantic import Field
 
 from agentdesk.domain.calls import ToolCall
+from agentdesk.domain.decoding import decode_text
 from agentdesk.domain.errors import DefinitionError
 from agentdesk.domain.messages import MessageRole, SessionMessage
 from agentdesk.domain.values import Text, Value
-from agentdesk.engine.archive.conversation import Conversation, stored_conversation
+from agentdesk.engine.archive.conversation import Conversation, exported_title, stored_conversation
 from agentdesk.store.blobs import content_id
 from agentdesk.store.store import Store
 
 FORMAT = "agentdesk-session"
-_DETAILS = ("title", "pinned", "archived", "created_at", "updated_at")
+_DETAILS = ("pinned", "archived", "created_at", "updated_at")
 _PAGE = 500
 
 
@@ -37,23 +38,36 @@ class Export(Value):
     attachments: dict[str, str] = Field(default_factory=dict)
 
 
-def export_json(store: Store, session_id: str, *, ensure_ascii: bool = False) -> Iterator[str]:
-    """The document in pieces, since a long session would hold up other threads, and fill memory."""
+def export_json(
+    store: Store, session_id: str, hide: Callable[[str], str] = str, *, ensure_ascii: bool = False
+) -> Iterator[str]:
+    """The document in pieces, since a long session would hold up other threads, and fill memory.
+
+    `hide` takes the keys out of a text.
+    """
     info = store.sessions.get(session_id)
     current, others = store.messages.ids(session_id)
-    dump = partial(json.dumps, ensure_ascii=ensure_ascii)
     rest = Conversation()
+    renamed: dict[str, str] = {}
+
+    def dump(value: Any) -> str:
+        clean = _each_text(value, lambda text: renamed.get(text) or hide(text))
+        return json.dumps(clean, ensure_ascii=ensure_ascii)
 
     def messages(ids: Sequence[int]) -> Iterator[str]:
         for start in range(0, len(ids), _PAGE):
             page = stored_conversation(store, store.messages.named(ids[start : start + _PAGE]))
             rest.questions += page.questions
             rest.results |= page.results
-            rest.blobs |= page.blobs
+            for name, read in page.blobs.items():  # An attachment goes by its content's hash.
+                clean = partial(_without_keys, read, hide)
+                renamed[name] = renamed.get(name) or content_id(clean())
+                rest.blobs[renamed[name]] = clean
             yield from map(dump, map(_message, page.messages))
 
     yield "{\n"
     head = {"format": FORMAT, "version": 1, "session_id": session_id}
+    head["title"] = exported_title(store, session_id, hide)
     for name, value in (head | {name: getattr(info, name) for name in _DETAILS}).items():
         yield f'  "{name}": {dump(value)},\n'
     yield from _member("messages", "[]", messages(current))
@@ -63,6 +77,20 @@ def export_json(store: Store, session_id: str, *, ensure_ascii: bool = False) ->
     yield from _member("results", "{}", results)
     blobs = (f'"{name}": "{b64encode(read()).decode()}"' for name, read in rest.blobs.items())
     yield from _member("attachments", "{}", blobs, after="\n}\n")
+
+
+def _each_text(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {name: _each_text(each, change) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_each_text(each, change) for each in value]
+    return change(value) if isinstance(value, str) else value
+
+
+def _without_keys(read: Callable[[], bytes], hide: Callable[[str], str]) -> bytes:
+    """An attachment's content. Only text that holds a key is changed, and then becomes UTF-8."""
+    text = decode_text(data := read()) or ""
+    return data if (clean := hide(text)) == text else clean.encode()
 
 
 def _member(name: str, brackets: str, items: Iterable[str], after: str = ",\n") -> Iterator[str]:

@@ -7,9 +7,8 @@ from pathlib import Path
 
 from agentdesk.domain.errors import DefinitionError
 from agentdesk.domain.events import StatusEvent
+from agentdesk.engine.archive.exporting import export_session
 from agentdesk.engine.archive.importing import import_sessions
-from agentdesk.engine.archive.markdown import export_markdown
-from agentdesk.engine.archive.native import export_json
 from agentdesk.engine.threads import in_thread
 from agentdesk.local.progress import Progress
 from agentdesk.store.home import write_private
@@ -23,12 +22,11 @@ _FORMS = "A name that ends in .json gets all branches, calls and attachments; an
 
 
 async def export(chat: Chat, typed: str) -> None:
-    info, store = target(chat), chat.desk.store
+    info = target(chat)
     stem = re.sub(r"\W+", "-", info.title.lower()).strip("-")[:50] or info.session_id
 
     def text(path: Path) -> Iterable[str]:
-        write = export_json if path.suffix.lower() == ".json" else export_markdown
-        return write(store, info.session_id)
+        return export_session(chat.desk, info.session_id, as_json=path.suffix.lower() == ".json")
 
     await save_as(chat, typed, _FORMS, f"{stem}.md", text)
 
