@@ -7,18 +7,22 @@ from urllib.parse import unquote
 Sighting = tuple[str, str]
 """The text to look for, and the key at its end. A weak key is looked for with its name."""
 
-_PREFIXED = [
-    re.compile(rf"{start}(?<![^\\][A-Za-z0-9]{start})(?<!\w[_-]{start})(?:{rest})", re.ASCII)
-    # A pattern each, since one that begins with plain letters is searched for many times faster.
+_PREFIXED = {
+    start: re.compile(rf"{start}(?<![^\\][A-Za-z0-9]{start})(?<!\w[_-]{start})(?:{rest})", re.ASCII)
+    # A pattern each, since plain letters are searched for many times faster than alternatives.
     for start, rest in {
-        "sk": r"-(?=[\w-]{0,60}?[A-Za-z0-9]{20})[\w-]{20,}|_(?:live|test)_[A-Za-z0-9]{16,}",
+        "sk-": r"(?=[\w-]{0,60}?[A-Za-z0-9]{20})[\w-]{20,}",
+        "sk_": r"(?:live|test)_[A-Za-z0-9]{16,}",
         "rk_live_": r"[A-Za-z0-9]{16,}",
         "whsec_": r"[A-Za-z0-9]{24,}",
         "gh": r"[pousr]_[A-Za-z0-9]{30,}",
         "github_pat_": r"\w{30,}",
         "glpat-": r"[\w-]{20,}",
         "xox": r"[abeprs]-\d[\w-]{10,}",
-        "A": r"[KS]IA[A-Z0-9]{16}\b|Iza[\w-]{35,}|GE-SECRET-KEY-1[A-Z0-9]{50,}",
+        "AKIA": r"[A-Z0-9]{16}\b",
+        "ASIA": r"[A-Z2-7]{16}\b",
+        "AIza": r"[\w-]{35,}",
+        "AGE-SECRET-KEY-1": r"[A-Z0-9]{50,}",
         "GOCSPX-": r"[\w-]{20,}",
         "ya29": r"\.[\w-]{30,}",
         "hf_": r"[A-Za-z0-9]{30,}",
@@ -32,17 +36,14 @@ _PREFIXED = [
         "hvs": r"\.[\w-]{24,}",
         "eyJ": r"[\w-]{8,2000}+\.eyJ[\w-]{8,}+\.[\w-]{16,}",
     }.items()
-]
-_INTRODUCED = [
-    re.compile(rf"{before}([\w+/.~-]{{16,}}=*)", re.ASCII)
-    for before in (
-        "Bearer ",
-        r"hooks\.slack\.com/services/",
-        "AccountKey=",
-        *(rf"{name}[\"' ]*[=:][\"' ]*" for name in ("secret_access_key", "SECRET_ACCESS_KEY")),
-        r"SecretAccessKey[\"' ]*[=:][\"' ]*",
+}
+_INTRODUCED = {
+    start: re.compile(rf"{re.escape(start)}[\"' =:]*+([\w+/.~-]{{16,}}=*)", re.ASCII)
+    for start in (
+        *("Bearer ", "hooks.slack.com/services/", "AccountKey="),
+        *("secret_access_key", "SECRET_ACCESS_KEY", "SecretAccessKey"),
     )
-]
+}
 _LOGIN = re.compile(r"://([^\s:/@\"'<>]{0,200}):(?!\d+[?#,;])([^\s/\"'<>]{1,200})@")
 _PRIVATE_KEY = re.compile(
     r"""BEGIN[ A-Z0-9]{1,20}PRIVATE[ ]KEY(?:[ ]BLOCK)?-----
@@ -89,10 +90,12 @@ _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 def by_shape(text: str) -> Iterator[tuple[int, int]]:
     """Where the keys are that are plain to see in any text."""
-    for pattern in _PREFIXED:
-        yield from (key.span() for key in pattern.finditer(text) if "xxxxxx" not in key[0])
-    for pattern in _INTRODUCED:
-        yield from (key.span(1) for key in pattern.finditer(text) if _is_random(key[1]))
+    for start, pattern in _PREFIXED.items():
+        if start in text:
+            yield from (key.span() for key in pattern.finditer(text) if "xxxxxx" not in key[0])
+    for start, pattern in _INTRODUCED.items():
+        if start in text:
+            yield from (key.span(1) for key in pattern.finditer(text) if _is_random(key[1]))
     for block in _PRIVATE_KEY.finditer(text):
         lines = _RUN.finditer(text, *block.span(1))
         yield from (line.span() for line in lines if _is_random(line[0]))

@@ -29,6 +29,7 @@ _NO_SECRET = re.compile(rf".{{,7}}|[A-Za-z][a-z]{{,11}}|[A-Z]{{,12}}|{_DUMMY.pat
 _TELLING = 6
 """How much of a key's start is worth holding back."""
 _ENDINGS = (*KEY_NAMES, "_TOKEN", "_SECRET")
+_SHORTEST_SHAPE = len("://:1234@")
 _MOST_FILES = 100
 _LARGEST_FILE = 200_000
 _MOST_IN_A_FILE = 500
@@ -117,7 +118,7 @@ class KnownKeys:
 
     def _places(self, text: str) -> list[tuple[int, int]]:
         """In order. Keys that overlap count as one."""
-        found = list(by_shape(text))
+        found = list(by_shape(text)) if len(text) >= _SHORTEST_SHAPE else []
         for sought, key in self.sightings.items():
             end = 0
             while (start := text.find(sought, end)) >= 0:
