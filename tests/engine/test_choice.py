@@ -3,6 +3,7 @@ import pytest
 from agentdesk import AgentSpec, Desk
 from agentdesk.domain.specs import Overrides
 from agentdesk.engine.choice import Choice, NoAgentError, choose
+from tests.support.models import pretend_pulled
 from tests.support.scripted_server import ScriptedServer
 
 
@@ -67,3 +68,23 @@ async def test_a_key_can_come_from_a_command(chat, server, command, error):
     chat.configure(api_key_command=command)
     result = await chat.say()
     assert error in result.error if error else result.messages[0].text == "ok"
+
+
+@pytest.mark.parametrize("kind", ["llama3", "openai-compatible"])
+def test_a_model_on_this_machine_takes_the_place_of_the_agents_server(chat, workspace, kind):
+    desk, session = chat.desk, chat.session
+    chat.configure(type=kind, api_key_env="MY_KEY", context_size=200_000)
+    (workspace / "mine.gguf").touch()
+
+    def spec_with(**changes):
+        choose(desk, session, None, Overrides(**changes)).keep(session)
+        return choose(desk, session).agent(desk).spec
+
+    for name in (pretend_pulled(desk.folders, "me/tiny").upper(), "mine.gguf"):
+        spec = spec_with(model=name)
+        assert (spec.base_url, spec.api_key_env, spec.context_size) == (None, None, None)
+        assert spec.type == ("llama3" if kind == "llama3" else "llamacpp")
+        assert spec_with(reasoning=False).base_url is None
+    spec = spec_with(model="the-servers")
+    assert (spec.base_url, spec.type, spec.api_key_env) == (chat.server.url, kind, "MY_KEY")
+    assert spec_with(model="me/tiny", base_url=chat.server.url).base_url == chat.server.url

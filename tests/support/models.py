@@ -21,3 +21,13 @@ def small_model():
     # A thread of its own leaves the tests' event loop alone. Workers queue on the pull's lock.
     with ThreadPoolExecutor(1) as thread:
         return thread.submit(asyncio.run, pull).result().path
+
+
+def pretend_pulled(folders, name):
+    """An empty model that the library lists under `name`, which is returned."""
+    from agentdesk.local.library import LocalModel, model_folder, write_manifest
+
+    (folder := model_folder(folders, name, "Q8_0")).mkdir(parents=True)
+    (folder / "model.gguf").touch()
+    write_manifest(LocalModel(name, folder / "model.gguf", None, name, "Q8_0"))
+    return name

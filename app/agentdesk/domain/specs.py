@@ -155,6 +155,8 @@ class Overrides(Value):
     type: str | None = None
     base_url: str | None = None
     model: str | None = None
+    local: bool | None = None
+    """True: `model` is on this machine, and agentdesk serves it in place of the agent's server."""
     prompt: Text | None = None
     reasoning: bool | None = None
     tools: list[str] = Field(default_factory=list)
@@ -162,10 +164,13 @@ class Overrides(Value):
     def then(self, later: Self) -> Self:
         """These, with `later` laid over them."""
         tools = list(dict.fromkeys([*self.tools, *later.tools]))
-        return self.model_copy(update=later.model_dump(exclude_none=True) | {"tools": tools})
+        changes = later.model_dump(exclude_none=True) | {"tools": tools}
+        if later.type or later.base_url or later.model:
+            changes["local"] = later.local
+        return self.model_copy(update=changes)
 
     def apply(self, spec: AgentSpec) -> AgentSpec:
-        changes = self.model_dump(exclude_none=True)
+        changes = self.model_dump(exclude_none=True, exclude={"local"})
         changes["tools"] = [*spec.tools, *(name for name in self.tools if name not in spec.tools)]
         changed = AgentSpec.parse(dict(spec) | changes, "The options")
         if changed.destination != spec.destination:

@@ -1,7 +1,6 @@
 """Which agent answers: the one order of precedence that every interface follows."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from agentdesk.domain.calls import ToolCall
 from agentdesk.domain.errors import NotFoundError
@@ -28,13 +27,20 @@ class Choice:
 
     def agent(self, desk: Desk) -> Agent:
         spec = desk.agents.get(self.agent_id) if self.agent_id else AgentSpec(id=PLAIN_AGENT)
-        return Agent(self.overrides.apply(spec), saved=bool(self.agent_id))
+        spec = self.overrides.apply(spec)
+        if self.overrides.local:
+            spec = _served_here(spec, desk)
+        return Agent(spec, saved=bool(self.agent_id))
+
+    def changed(self, desk: Desk, overrides: Overrides) -> "Choice":
+        """With these changes too. A model that is on this machine is then served here."""
+        return Choice(self.agent_id, self.overrides.then(_located(desk, overrides)))
 
     def switched_to(self, agent_id: str) -> "Choice":
         """Another agent brings its own server and model. The session's other changes stay."""
         if agent_id == self.agent_id:
             return self
-        own = {"type": None, "base_url": None, "model": None}
+        own = {"type": None, "base_url": None, "model": None, "local": None}
         return Choice(agent_id, self.overrides.model_copy(update=own))
 
     def keep(self, session: Session) -> None:
@@ -57,7 +63,7 @@ def choose(
     choice = Choice(info.agent_id, info.overrides) if info else Choice()
     if agent_id:
         choice = choice.switched_to(agent_id)
-    changes = choice.overrides.then(_anchored(overrides or Overrides()))
+    changes = choice.changed(desk, overrides or Overrides()).overrides
     if choice.agent_id or choice.overrides.type or changes.base_url or changes.model:
         return Choice(choice.agent_id, changes)
     try:
@@ -85,12 +91,26 @@ def maker_of(call: ToolCall, session: Session, current: Agent) -> Agent:
     return Choice(None if was_plain else agent_id, info.overrides).agent(session.desk)
 
 
-def _anchored(overrides: Overrides) -> Overrides:
-    """A model file is stored by its full path, since the next turn may start elsewhere."""
-    path = Path(overrides.model or "")
-    if not overrides.base_url and path.suffix.lower() == ".gguf" and path.is_file():
-        return overrides.model_copy(update={"model": str(path.absolute())})
-    return overrides
+def _located(desk: Desk, overrides: Overrides) -> Overrides:
+    """Marks a model that is on this machine, unless a server is named with it."""
+    name, kind = overrides.model, overrides.type
+    if not name or overrides.base_url or overrides.local is not None:
+        return overrides
+    from agentdesk.local.library import local_name
+
+    found = local_name(desk.folders, name)
+    if not found or (kind and not desk.plugins.provider(kind).local_models):
+        return overrides
+    return overrides.model_copy(update={"model": found, "local": True})
+
+
+def _served_here(spec: AgentSpec, desk: Desk) -> AgentSpec:
+    """The agent without its server, and without the key and the window that were that server's."""
+    kind = spec.type if desk.plugins.provider(spec.type).local_models else AgentSpec().type
+    if kind == spec.type and not spec.base_url:
+        return spec
+    servers = ["base_url", "api_key", "api_key_env", "api_key_command", "context_size"]
+    return spec.model_copy(update=dict.fromkeys(servers) | {"type": kind})
 
 
 def _default(desk: Desk) -> str:

@@ -1,14 +1,15 @@
 """Asking an agent's server about itself, at the user's request."""
 
 from collections.abc import Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 
+from agentdesk.domain.errors import NotFoundError, ProviderError
 from agentdesk.domain.events import StatusEvent
 from agentdesk.domain.messages import SessionMessage
 from agentdesk.domain.prompt import Prompt
 from agentdesk.domain.providers import ModelInfo
 from agentdesk.domain.specs import AgentSpec
-from agentdesk.engine.connection import provider_failures
+from agentdesk.engine.connection import Connection, provider_failures
 from agentdesk.engine.desk import Desk
 from agentdesk.engine.threads import in_thread
 from agentdesk.local.offers import file_offers
@@ -20,6 +21,21 @@ async def model_choices(desk: Desk, spec: AgentSpec) -> list[str]:
     if listed or spec.base_url:
         return listed
     return [offer.model for offer in await in_thread(file_offers, desk.folders)]
+
+
+async def check_model(desk: Desk, spec: AgentSpec) -> None:
+    """Raise if its server has one model, with which it would answer in place of the agent's."""
+    if not (spec.base_url and spec.model):
+        return
+    with suppress(ProviderError):  # The next message will say what is wrong with the server.
+        if len(listed := await desk.list_models(spec)) != 1 or spec.model in listed:
+            return
+        async with aclosing(Connection(desk, spec, lambda status: None)) as connection:
+            if (served := (await connection.open()).name) not in spec.model:
+                raise NotFoundError(
+                    f"{spec.model} is not on this machine, and the server has only {served}.",
+                    "`agentdesk models list` shows the models that were pulled.",
+                )
 
 
 async def try_agent(

@@ -103,6 +103,17 @@ def resolve_model(folders: Folders, name: str | None) -> LocalModel:
     )
 
 
+def local_name(folders: Folders, name: str) -> str | None:
+    """The name to keep for a pulled model or a GGUF file. None if it is neither.
+
+    A file goes by its full path, since the next turn may start elsewhere.
+    """
+    path = Path(os.path.expanduser(name))  # noqa: PTH111
+    if path.suffix.lower() == ".gguf" and os.path.isfile(path):  # noqa: PTH113
+        return str(path.absolute())
+    return name if _matching(list_models(folders), name) else None
+
+
 def pulled_model(folders: Folders, name: str) -> LocalModel:
     """The one pulled model that the name can mean."""
     models = list_models(folders)

@@ -3,6 +3,7 @@ import json
 from types import SimpleNamespace
 
 from agentdesk.ui.commands import shelf
+from tests.support.models import pretend_pulled
 from tests.support.scripted_server import Drop
 
 
@@ -163,6 +164,18 @@ async def test_the_model_is_switched_for_one_session(open_app, server):
         await user.sees("tester · larger")
         await exchange(user, server, "Hello", "Hi.")
     assert server.requests[-1].body["model"] == "larger"
+
+
+async def test_the_model_that_is_shown_is_the_one_that_answers(open_app, chat, server):
+    server.act_as_llamacpp()
+    chat.configure(type="llamacpp")
+    async with open_app() as user:
+        await user.send("/model absent")
+        await user.is_told("has only test-model")
+        assert user.chat.spec.model == "test-model"
+        await user.send(f"/model {pretend_pulled(chat.desk.folders, 'me/tiny')}")
+        await user.sees("tester · tiny")
+        assert user.chat.spec.base_url is None
 
 
 async def test_an_odd_path_is_a_name_or_a_clear_mistake(open_app, server, workspace):

@@ -1,6 +1,6 @@
 """Choosing and adding agents."""
 
-from agentdesk.domain.errors import AgentdeskError, DefinitionError
+from agentdesk.domain.errors import AgentdeskError, DefinitionError, NotFoundError
 from agentdesk.domain.specs import Overrides
 from agentdesk.engine.choice import Choice
 from agentdesk.engine.examples import example_names, from_example
@@ -46,16 +46,27 @@ async def example(chat: Chat, name: str) -> None:
 
 
 async def model(chat: Chat, name: str) -> None:
-    from agentdesk.engine.probe import model_choices
+    from agentdesk.engine.probe import check_model, model_choices
 
     assert chat.choice and chat.spec
+    before, local = chat.choice, None
     if not name:
         items = [Item(each, each) for each in await model_choices(chat.desk, chat.spec)]
         no_match = "No model matches. /model NAME takes one that is not listed."
         picker = Picker("Model", items, start=chat.spec.model, no_match=no_match)
         name = await chat.app.ask(picker) or ""
-    if name:
-        _override(chat, Overrides(model=name))
+        local = False if chat.spec.base_url else None  # One from the server's list is the server's.
+    if not name:
+        return
+    _override(chat, Overrides(model=name, local=local))
+    if local is None:
+        chosen = chat.choice
+        try:
+            await check_model(chat.desk, chat.spec)
+        except NotFoundError:
+            if chat.choice == chosen:
+                chat.assign(before)
+            raise
 
 
 async def reasoning(chat: Chat, _: str) -> None:
@@ -66,7 +77,7 @@ async def reasoning(chat: Chat, _: str) -> None:
 
 def _override(chat: Chat, changes: Overrides) -> None:
     assert chat.choice
-    chat.assign(Choice(chat.choice.agent_id, chat.choice.overrides.then(changes)))
+    chat.assign(chat.choice.changed(chat.desk, changes))
 
 
 def _about(chat: Chat, agent_id: str) -> str:

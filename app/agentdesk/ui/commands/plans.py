@@ -49,7 +49,7 @@ async def _create(chat: Chat, typed: str) -> str | None:
     if not (name := typed or await browse(chat.app, "Which plan?", workspace)):
         return None
     path, made = typed_path(workspace, name), list[str]()
-    overrides = choice.overrides.model_dump(include={"type", "base_url", "model"})
+    overrides = choice.overrides.model_dump(include={"type", "base_url", "model", "local"})
     create = partial(plans.create, agent=choice.agent_id, overrides=overrides, workspace=workspace)
 
     async def accept(values: dict[str, Any]) -> None:
