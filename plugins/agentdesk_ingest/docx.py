@@ -63,7 +63,7 @@ def read(source: IngestSource) -> Document:
     sections = [Section(body)]
     if margins:
         sections.append(Section(margins, "headers and footers"))
-    return Document(sections, notes)
+    return Document(sections, notes, incomplete=bool(notes) and not body)
 
 
 def _prepared(package: ZipFile) -> BytesIO:

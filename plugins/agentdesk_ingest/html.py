@@ -29,11 +29,11 @@ def read(source: IngestSource) -> Document:
             "If scripts build the page, print it to PDF in a browser and attach that.",
         )
     notes = not_read({"picture": converter.pictures, "embedded frame": converter.frames})
-    if not text:
+    if only_title := not text:
         notes.append("The page has only a title. Its scripts, which may add more, were not run.")
     if title and not re.search(rf"^#+ {re.escape(title)}$", text[:2000], re.MULTILINE):
         text = f"# {title}\n\n{text}".strip()
-    return Document([Section(text)], notes)
+    return Document([Section(text)], notes, incomplete=only_title)
 
 
 def _title(page: BeautifulSoup) -> str:

@@ -25,7 +25,7 @@ def read(source: IngestSource) -> Document:
         # The further frames of a camera's MPO file are previews of the first.
         frames = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
         section = Section("", images=(_fit(image),))
-    return Document([section], not_read({"further frame": frames - 1}))
+    return Document([section], not_read({"further frame": frames - 1}), incomplete=frames > 1)
 
 
 def picture(source: IngestSource, data: bytes) -> MessagePart:

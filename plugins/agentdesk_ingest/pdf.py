@@ -71,7 +71,8 @@ def read(source: IngestSource) -> Document:
         (illustrated, "Not read: the pictures on {}."),
     ]
     notes = [note.format(numbered("page", pages)) for pages, note in findings if pages]
-    return Document(sections, notes + ["Not read: files attached to the PDF."] * bool(attachments))
+    notes += ["Not read: files attached to the PDF."] * bool(attachments)
+    return Document(sections, notes, incomplete=bool(damaged or scans[MAX_PAGE_IMAGES:]))
 
 
 @contextmanager

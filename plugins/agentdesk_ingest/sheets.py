@@ -31,9 +31,11 @@ def sheet_section(name: str, text: str, *, hidden: bool) -> Section:
 
 
 def workbook(source: IngestSource, sheets: list[Section], notes: list[str]) -> Document:
-    if not notes and not any(sheet.text for sheet in sheets):
+    no_cells = not any(sheet.text for sheet in sheets)
+    if no_cells and not notes:
         raise empty(source)
-    return Document([Section(sheet.text or "(no cells)", sheet.label) for sheet in sheets], notes)
+    sections = [Section(sheet.text or "(no cells)", sheet.label) for sheet in sheets]
+    return Document(sections, notes, incomplete=no_cells)
 
 
 def _column_name(index: int) -> str:

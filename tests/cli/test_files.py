@@ -53,7 +53,7 @@ def test_user_and_model_are_told_of_a_scan_that_the_model_cannot_see(server):
     assert "cannot see" in sent
     assert "no text to read: page 2" in sent
     assert "no text to read: page 2" in result.stderr
-    assert result.stderr.count("sent whole") == 2
+    assert (result.stderr.count("sent whole"), result.stderr.count("sent in part")) == (1, 1)
 
 
 def test_a_big_file_answers_later_questions_without_changing_earlier_turns(server):

@@ -102,7 +102,8 @@ class Printer:
         lines = [f"{note.topic}: instructions loaded" for note in message.notes if note.is_file]
         for file in message.files if message.role == MessageRole.USER else ():
             if file.outcome:
-                lines.append(f"{file.file_name}: {file.tokens:,} tokens, {file.outcome}")
+                size = f"{file.tokens:,} tokens, " if file.tokens else ""
+                lines.append(f"{file.file_name}: {size}{file.outcome}")
         for line in lines:
             if (line, message.id) not in self._told:
                 self._remark(line)

@@ -7,11 +7,13 @@ from pydantic import Field
 
 from agentdesk.domain.values import Text, Value
 
-Delivery = Literal["pending", "whole", "passages", "beginning", "none"]
+Delivery = Literal["pending", "whole", "partial", "unread", "passages", "beginning", "none"]
 """How much of a file went with a message. It is `pending` until the model's window is known."""
 _OUTCOMES = {
     "pending": "",
     "whole": "sent whole",
+    "partial": "sent in part: pages or pictures are left out",
+    "unread": "not sent: it holds nothing that this model can read",
     "passages": "too big to send whole: sent the matching passages",
     "beginning": "too big to send whole: sent the beginning",
     "none": "no room for it: indexed for later questions",
@@ -32,11 +34,13 @@ class SessionFile(Value):
     """About how many tokens the whole file takes."""
     notes: list[Text] = Field(default_factory=list)
     """What the ingester could not read."""
+    incomplete: bool = False
+    """Pages or the main content are missing from its text and pictures. `notes` say which."""
     delivery: Delivery = "pending"
     places: list[Text] = Field(default_factory=list)
     """Where in the file the part that was sent is, such as `page 3`."""
     recalled: bool = False
-    """It was attached to an earlier message, and is here for its passages."""
+    """It was attached to an earlier message, and is here for its passages, or after a summary."""
     text: Text = ""
     """What the model was given with this message. It never changes afterwards."""
     images: list[str] = Field(default_factory=list)
@@ -44,11 +48,26 @@ class SessionFile(Value):
 
     @property
     def is_cut(self) -> bool:
-        """The model was given less than the whole of it."""
+        """The model was given less than all of its text."""
         return self.delivery in ("passages", "beginning", "none")
+
+    @property
+    def is_uncut(self) -> bool:
+        """The model was given all the text that it has."""
+        return self.delivery in ("whole", "partial", "unread")
+
+    def uncut_delivery(self, *, sees: bool) -> Delivery:
+        """What giving all of its text amounts to, for a model that sees pictures or does not."""
+        if not (self.text.strip() or (self.images and sees)):
+            return "unread"
+        return "partial" if self.incomplete or (self.images and not sees) else "whole"
 
     @property
     def outcome(self) -> str:
         """What the model was given, in words for the user. Empty while that is undecided."""
+        if self.delivery == "whole" and self.images:  # The server may yet refuse them.
+            return f"sent with {len(self.images)} picture{'s' * (len(self.images) > 1)}"
+        if self.delivery == "whole" and self.notes:
+            return "sent what could be read"
         places = ", ".join(self.places[:8]) + ", …" * (len(self.places) > 8)
         return _OUTCOMES[self.delivery] + (f" ({places})" if places else "")

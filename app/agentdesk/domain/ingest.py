@@ -30,6 +30,8 @@ class Document:
     sections: list[Section]
     notes: list[str] = field(default_factory=list)
     """What could not be read. Both the user and the model are told."""
+    incomplete: bool = False
+    """Pages or the main content are missing, and not just illustrations. `notes` say which."""
 
     @property
     def text(self) -> str:

@@ -151,6 +151,12 @@ def is_prompt(message: SessionMessage) -> bool:
     return message.role == MessageRole.USER and message.kind == "message"
 
 
+def latest_cut(store: Store, session_id: str) -> Cut:
+    """What the current branch's requests leave out. It needs no claim on the session."""
+    marker = store.messages.last_summary(session_id, 2**62)
+    return _cut_of(marker) if marker else Cut(summarised=False)
+
+
 def _by_topic(notes: list[Note]) -> dict[str, Note]:
     return {note.topic: note for note in notes}
 

@@ -51,7 +51,8 @@ class Turn:
         self._dispatcher = Dispatcher(session, agent, offers, wait_for)
         self._connection = connection or Connection(session.desk, agent.spec, session.emit)
         self._closing = nullcontext() if connection else aclosing(self._connection)
-        self._window = Window(session, agent.spec, self._connection, session.history)
+        on_cut = partial(offer_attachments, offers, session)
+        self._window = Window(session, agent.spec, self._connection, session.history, on_cut)
         self._guard = LoopGuard(agent.spec.max_rounds, session.history)
         self._reply: SessionMessage | None = None
 

@@ -16,12 +16,12 @@ from agentdesk.domain.errors import StoreError
 from agentdesk.store.home import cannot_use, cannot_write
 from agentdesk.store.query import indexable
 
-VERSION = 1
+VERSION = 2
 """Part of a reading's name. Raise it when readings must be made anew."""
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
 BEGIN;
-CREATE TABLE facts (tokens INTEGER NOT NULL, notes TEXT NOT NULL);
+CREATE TABLE facts (tokens INTEGER NOT NULL, notes TEXT NOT NULL, incomplete INTEGER NOT NULL);
 CREATE TABLE pictures (data BLOB NOT NULL);
 CREATE TABLE passages (
     number INTEGER PRIMARY KEY, label TEXT, line INTEGER, opens INTEGER, header TEXT, text TEXT
@@ -58,6 +58,7 @@ class Reading:
         pictures: Iterable[bytes],
         tokens: int,
         notes: list[str],
+        incomplete: bool,
     ) -> None:
         """The file appears whole or not at all."""
         partial = self.path.with_name(f"{self.path.name}.{os.urandom(4).hex()}.tmp")
@@ -65,7 +66,8 @@ class Reading:
             partial.touch(mode=0o600)
             with closing(sqlite3.connect(partial)) as db:
                 db.executescript(_SCHEMA)
-                db.execute("INSERT INTO facts VALUES (?, ?)", (tokens, json.dumps(notes)))
+                facts = tokens, json.dumps(notes), incomplete
+                db.execute("INSERT INTO facts VALUES (?, ?, ?)", facts)
                 db.executemany("INSERT INTO pictures VALUES (?)", zip(pictures))
                 for batch in batches:
                     db.executemany("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?)", batch)
@@ -80,11 +82,11 @@ class Reading:
         finally:
             partial.unlink(missing_ok=True)
 
-    def facts(self) -> tuple[int, list[str]]:
-        """About how many tokens the text takes, and what could not be read."""
+    def facts(self) -> tuple[int, list[str], bool]:
+        """About how many tokens the text takes, what was not read, and whether that was pages."""
         with self._open() as db:
-            tokens, notes = db.execute("SELECT * FROM facts").fetchone()
-        return tokens, json.loads(notes)
+            tokens, notes, incomplete = db.execute("SELECT * FROM facts").fetchone()
+        return tokens, json.loads(notes), bool(incomplete)
 
     def pictures(self) -> list[bytes]:
         with self._open() as db:

@@ -17,6 +17,8 @@ from agentdesk.engine.attachments.limits import check_limits
 from agentdesk.engine.attachments.passages import whole_text
 from agentdesk.engine.attachments.portions import CountTokens, Portion, apportion
 from agentdesk.engine.attachments.reader import Progress, quiet, reading_of
+from agentdesk.engine.attachments.recall import Earlier, for_passages, recalled, wanted_again
+from agentdesk.engine.context.estimate import PICTURE_TOKENS, estimate
 from agentdesk.engine.history import is_prompt
 from agentdesk.engine.permissions import Permissions
 from agentdesk.engine.threads import in_thread
@@ -117,7 +119,9 @@ class Attachments:
         reading = await reading_of(self._desk, file)
         text = whole_text(reading.passages(1, _RESULT_PASSAGES))
         if reading.length() <= _RESULT_PASSAGES:
-            return file.model_copy(update={"delivery": "whole", "text": text})
+            file = file.model_copy(update={"text": text})
+            file.delivery = file.uncut_delivery(sees=True)
+            return file
         text = f"[This is only the beginning of the file.]\n{text}"
         return file.model_copy(update={"delivery": "beginning", "text": text})
 
@@ -133,47 +137,59 @@ class Attachments:
         return results
 
     async def deliver(
-        self, session: "Session", message: SessionMessage, budget: int, count_tokens: CountTokens
+        self,
+        session: "Session",
+        message: SessionMessage,
+        budget: int,
+        count_tokens: CountTokens,
+        sees: bool = True,
     ) -> SessionMessage:
-        """Decide, once, what goes with a user's message of its files and of earlier big ones.
+        """Decide, once, what goes with a user's message of its files and of earlier ones.
 
-        `budget` is the number of tokens that they may take.
+        `budget` is the number of tokens that they may take. If a summary takes earlier files away
+        before the message is answered, a second call adds those that the message is about.
         """
-        delivered = await self.portioned(session, message, budget, count_tokens)
+        delivered = await self.portioned(session, message, budget, count_tokens, sees)
         if delivered is not message:
             session.store.messages.save(session.id, delivered, final=False)
             session.emit(MessageEvent(delivered))
         return delivered
 
     async def portioned(
-        self, session: "Session", message: SessionMessage, budget: int, count_tokens: CountTokens
+        self,
+        session: "Session",
+        message: SessionMessage,
+        budget: int,
+        count_tokens: CountTokens,
+        sees: bool = True,
     ) -> SessionMessage:
         """What `deliver` would make of the message. Nothing is stored."""
         if not is_prompt(message):
             return message
-        if any(file.delivery != "pending" for file in message.files):
-            return message
         files = [file.model_copy() for file in message.files]
-        earlier = {file.id: file for file in self._cut(session)}
-        for file in files:
-            earlier.pop(file.id, None)
-        files += [_recalled(file) for file in earlier.values()] if message.text.strip() else []
-        if not (portions := await self._portions(session, files)):
+        earlier = Earlier.of(session).besides(files) if message.text.strip() else Earlier()
+        if any(file.delivery != "pending" for file in files):
+            budget -= sum(estimate(f.text) + len(f.images) * PICTURE_TOKENS for f in files)
+            own, earlier = [], Earlier(gone=earlier.gone)
+        else:
+            own = await self._portions(session, files)
+        cut = await self._portions(session, [recalled(file) for file in earlier.cut])
+        gone = await self._portions(session, [recalled(file) for file in earlier.gone])
+        again = await wanted_again(gone, message, budget) if gone else []
+        if not (portions := [*own, *again, *map(for_passages, cut)]):
             return message
-        await apportion(portions, message.text, budget, count_tokens)
-        files = [file for file in files if file.text or not file.recalled]
+        await apportion(portions, message.text, budget, count_tokens, sees=sees)
+        added = [each.file for each in portions[len(own) :]]
+        files += [file for file in added if file.text or file.is_uncut]
         if files == message.files:
             return message
         return message.model_copy(update={"files": files})
 
     def tools_for(self, session: "Session", unstored: Sequence[SessionFile] = ()) -> list[str]:
-        """The plugin tools that reach what did not go in whole."""
-        is_cut = any(file.is_cut for file in unstored) or self._cut(session)
-        return list(TOOLS) if is_cut else []
-
-    def _cut(self, session: "Session") -> list[SessionFile]:
-        latest = {file.id: file for file in session.store.files.of_branch(session.id)}
-        return [file for file in latest.values() if file.is_cut]
+        """The plugin tools that reach what did not go in whole, or has been summarised away."""
+        earlier = Earlier.of(session)
+        is_cut = any(file.is_cut for file in unstored) or earlier.cut
+        return list(TOOLS) if is_cut or any(file.tokens for file in earlier.gone) else []
 
     async def _portions(self, session: "Session", files: Sequence[SessionFile]) -> list[Portion]:
         """A file that has been lost must not stop the session for good."""
@@ -186,8 +202,3 @@ class Attachments:
                 file.id, file.notes = None, [*file.notes, error.message]
                 session.emit(WarningEvent(f"Going on without {file.file_name}. {error}"))
         return portions
-
-
-def _recalled(file: SessionFile) -> SessionFile:
-    kept = file.model_dump(include={"id", "file_name", "media_type", "size", "tokens"})
-    return SessionFile(**kept, recalled=True)

@@ -90,7 +90,7 @@ async def _described(desk: "Desk", file: SessionFile, progress: Progress) -> Ses
 
 def _record(store: Store, file: SessionFile, reading: Reading) -> SessionFile:
     """The file as it is before any message has carried it."""
-    tokens, notes = reading.facts()
+    tokens, notes, incomplete = reading.facts()
     described = SessionFile(
         id=file.id,
         url=file.url,
@@ -99,6 +99,7 @@ def _record(store: Store, file: SessionFile, reading: Reading) -> SessionFile:
         size=file.size,
         tokens=tokens,
         notes=notes,
+        incomplete=incomplete,
         images=[store.blobs.put(picture) for picture in reading.pictures()],
     )
     store.files.record(described)

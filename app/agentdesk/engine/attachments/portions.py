@@ -8,7 +8,12 @@ from agentdesk.domain.files import Delivery, SessionFile
 from agentdesk.domain.text import one_line
 from agentdesk.engine.attachments.limits import MESSAGE_PICTURES
 from agentdesk.engine.attachments.passages import PASSAGE_BYTES, excerpts, whole_text
-from agentdesk.engine.attachments.ranking import Found, asks_about_the_whole, best_passages
+from agentdesk.engine.attachments.ranking import (
+    Found,
+    asks_about_the_whole,
+    best_passages,
+    names_file,
+)
 from agentdesk.engine.context.estimate import PICTURE_TOKENS
 from agentdesk.engine.threads import in_thread
 from agentdesk.store.readings import Passage, Reading
@@ -31,19 +36,21 @@ class Portion:
 
     file: SessionFile
     reading: Reading
+    only_passages: bool = False
+    """It is an earlier file, which gives what matches the message and is not tried whole."""
 
 
 async def apportion(
-    portions: Sequence[Portion], question: str, budget: int, count: CountTokens
+    portions: Sequence[Portion], question: str, budget: int, count: CountTokens, *, sees: bool
 ) -> None:
-    fresh = [each for each in portions if not each.file.recalled]
+    fresh = [each for each in portions if not each.only_passages]
     for_text = min(sum(each.file.tokens for each in portions), budget // 2)
     pictures = _cap_pictures([each.file for each in fresh], budget - for_text)
-    budget -= min(pictures * PICTURE_TOKENS, budget // 2)
-    spent = await _send_whole(fresh, budget, count)
-    if not (big := [each for each in portions if each.file.delivery != "whole"]):
+    budget -= min(pictures * PICTURE_TOKENS, budget // 2) if sees else 0
+    spent = await _send_whole(fresh, budget, count, sees=sees)
+    if not (big := [each for each in portions if not each.file.is_uncut]):
         return
-    is_new = not all(each.file.recalled for each in big)
+    is_new = not all(each.only_passages for each in big)
     # Passages come with every later question, and must leave room for the conversation.
     room = budget - spent if is_new else (budget - spent) // 2
     words = question
@@ -73,14 +80,16 @@ def _cap_pictures(files: Sequence[SessionFile], budget: int) -> int:
     left = limit = max(1, min(MESSAGE_PICTURES, budget // PICTURE_TOKENS))
     for file in files:
         if (extra := len(file.images) - left) > 0:
-            file.images = file.images[:left]
+            file.images, file.incomplete = file.images[:left], True
             note = f"Pictures left out: its last {extra}. This message has room for {limit}."
             file.notes = [*file.notes, note]
         left -= len(file.images)
     return limit - left
 
 
-async def _send_whole(portions: Sequence[Portion], budget: int, count: CountTokens) -> int:
+async def _send_whole(
+    portions: Sequence[Portion], budget: int, count: CountTokens, *, sees: bool
+) -> int:
     """The smallest first. Returns the tokens that they take."""
     spent, fitting = 0, list[tuple[SessionFile, str, int]]()
     for each in sorted(portions, key=lambda each: each.file.tokens):
@@ -97,17 +106,21 @@ async def _send_whole(portions: Sequence[Portion], budget: int, count: CountToke
         while fitting and fitting[-1][1] and spent > budget * _WHOLE_SHARE:
             spent -= fitting.pop()[2]
     for file, text, _ in fitting:
-        file.delivery, file.text = "whole", text
+        file.text = text
+        file.delivery = file.uncut_delivery(sees=sees)
     return spent
 
 
 def _meant(big: Sequence[Portion], question: str, *, has_own: bool) -> list[int]:
     """The positions of the files that a message is about, though no passage matches it."""
-    files = [each.file for each in big]
-    named = [n for n, file in enumerate(files) if not file.recalled or file.file_name in question]
+    named = [
+        n
+        for n, each in enumerate(big)
+        if not each.only_passages or names_file(question, each.file.file_name)
+    ]
     if named or has_own or not asks_about_the_whole(question):
         return named
-    return list(range(len(files)))
+    return list(range(len(big)))
 
 
 def _beginnings(big: Sequence[Portion], meant: Sequence[int], most: int) -> list[Found]:

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
+from pathlib import PurePosixPath
 
 from agentdesk.store.query import words_of
 from agentdesk.store.readings import Passage, Reading
@@ -32,6 +33,11 @@ _ABOUT_THE_WHOLE = re.compile(
     r"|\b(do[ck]ument(?!a)|datei|fichier|archivo|arquivo|документ|фаил)"
     r"|文 [件档書]|フ ァ イ ル|문 서"
 )
+_ABOUT_PICTURES = re.compile(
+    r"\b(picture|image|photo|foto|screenshot|scan|diagram|chart|plot|bild)"
+    r"|图 [片像]|画 像|写 真|사 진"
+)
+_SHORTEST_STEM = 3
 _ASKING = frozenset({"about", "describe", "explain", "say"})
 
 
@@ -64,6 +70,19 @@ def asks_about_the_whole(question: str) -> bool:
     words = _words(question)
     is_bare = _COMMON.issuperset(words) and not _ASKING.isdisjoint(words)
     return is_bare or bool(_ABOUT_THE_WHOLE.search(" ".join(words)))
+
+
+def asks_about_pictures(question: str) -> bool:
+    return bool(_ABOUT_PICTURES.search(" ".join(_words(question))))
+
+
+def names_file(question: str, file_name: str) -> bool:
+    """Whether it has the file's name, in any letter case, and perhaps without folder and suffix."""
+    path = PurePosixPath(file_name)
+    stem = words_of(path.stem)
+    is_telling = len(path.stem) >= _SHORTEST_STEM and not _COMMON.issuperset(stem)
+    name = " ".join(stem if is_telling else words_of(path.name))
+    return file_name in question or f" {name} " in f" {' '.join(_words(question))} "
 
 
 def _words(question: str) -> list[str]:

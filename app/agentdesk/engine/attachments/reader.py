@@ -104,7 +104,8 @@ def _read(ingester: Ingester, source: IngestSource, reading: Reading) -> None:
     if len(pictures) > MESSAGE_PICTURES:
         notes.append(f"Only the first {MESSAGE_PICTURES} of its {len(pictures)} pictures are kept.")
     tokens = max(1, estimate(text)) if (text := document.text) else 0
-    reading.write(batches(), pictures[:MESSAGE_PICTURES], tokens, notes)
+    incomplete = document.incomplete or len(pictures) > MESSAGE_PICTURES
+    reading.write(batches(), pictures[:MESSAGE_PICTURES], tokens, notes, incomplete)
 
 
 async def _in_thread(ingester: Ingester, source: IngestSource, reading: Reading) -> None:

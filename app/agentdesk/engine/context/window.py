@@ -1,13 +1,13 @@
 """Makes each request fit the model's window, and mends one that the server refuses."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import takewhile
 
 from agentdesk.domain.errors import ContextOverflowError, DefinitionError, ProviderError
-from agentdesk.domain.events import EndEvent, WarningEvent
+from agentdesk.domain.events import EndEvent, MessageEvent, WarningEvent
 from agentdesk.domain.messages import Cut, MessageRole, SessionMessage, Usage
 from agentdesk.domain.prompt import Prompt
 from agentdesk.domain.providers import ModelInfo
@@ -25,7 +25,7 @@ from agentdesk.engine.threads import in_thread
 
 Build = Callable[[ModelInfo], Awaitable[Prompt]]
 Deliver = Callable[
-    [Session, SessionMessage, int, Callable[[str], Awaitable[int]]], Awaitable[SessionMessage]
+    [Session, SessionMessage, int, Callable[[str], Awaitable[int]], bool], Awaitable[SessionMessage]
 ]
 
 _CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "n_predict")
@@ -35,6 +35,8 @@ _SMALLEST_WINDOW = 512
 _MOST_CUTS = 4
 _FREED_AT_ONCE = 2_000
 _FILES_SHARE = 0.6
+_PLAN_FILES_SHARE = 0.9
+"""No chat follows in a plan's session, and its files are to go in whole."""
 _ASSUMED_WINDOW = 16_384
 """For sizing files and summaries, where nobody has said how large the window is."""
 _PRUNE_NOTE = "The model is no longer sent all of the tool output above. It is still here."
@@ -47,8 +49,15 @@ _TRUNCATED = (
 
 class Window:
     def __init__(
-        self, session: Session, agent: AgentSpec, connection: Connection, history: History
+        self,
+        session: Session,
+        agent: AgentSpec,
+        connection: Connection,
+        history: History,
+        on_cut: Callable[[], None] = lambda: None,
     ) -> None:
+        """`on_cut` is called when something has been left out, before the request is built."""
+        self._on_cut = on_cut
         self._session = session
         self._agent = agent
         self._connection = connection
@@ -66,21 +75,17 @@ class Window:
     async def deliver(self, build: Build, deliver: Deliver) -> bool:
         """Give the files of unanswered messages their share. True: a message has changed."""
         history, changed = self._history, False
-        # A reply that failed before it began answers nothing.
-        fresh = takewhile(
-            lambda m: m.role != MessageRole.ASSISTANT or not (m.text or m.requested_actions),
-            reversed(history.messages),
-        )
-        prompts = enumerate(filter(is_prompt, fresh))
+        prompts = enumerate(filter(is_prompt, self._unanswered()))
         if not (waiting := [each for age, each in prompts if each.files or not age]):
             return False
         model = await self.model()
         taken = self._gauge.preamble_estimate(await build(model))
         taken += sum(estimate(message.text) for message in waiting)
         room = self._limit(model.context_size or _ASSUMED_WINDOW) - taken
-        budget = max(int(room * _FILES_SHARE), 0) // len(waiting)
+        share = _PLAN_FILES_SHARE if self._session.info.driver == "plan" else _FILES_SHARE
+        budget, sees = max(int(room * share), 0) // len(waiting), model.vision is not False
         for message in reversed(waiting):
-            delivered = await deliver(self._session, message, budget, self._gauge.count)
+            delivered = await deliver(self._session, message, budget, self._gauge.count, sees)
             changed |= history.replace(delivered)
         return changed
 
@@ -90,6 +95,7 @@ class Window:
         while True:
             model = await self.model()
             reply.comes_from(model)
+            self._record_deliveries(await self._history.fitted(model))
             prompt, size = await self._fit(build, model, reply)
             pictures = (await self._history.fitted(model)).pictures
             try:
@@ -141,6 +147,9 @@ class Window:
             reply.follow(marker)
             before = self._history.messages + prompt.context
             await self._history.refresh(reply.depth)
+            self._on_cut()
+            self._record_deliveries(await self._history.fitted(model))
+            await self.deliver(build, self._session.desk.attachments.deliver)
             prompt, size = await self.measured(build, model)
             await _let_go(before)
             if size.tokens <= self._limit(window):
@@ -148,6 +157,25 @@ class Window:
         if size.tokens > most:
             raise _too_large("The request", size.tokens, window, "Shorten your last message")
         return prompt, size
+
+    def _record_deliveries(self, fitted: Fitter) -> None:
+        """Make the unanswered messages say what this request really holds of their files."""
+        for message in [each for each in self._unanswered() if each.files]:
+            text, sees = fitted.text_of(message), fitted.model.vision is not False
+            actual = message.model_copy(deep=True)
+            for file in (each for each in actual.files if each.is_uncut):
+                file.delivery = file.uncut_delivery(sees=sees) if file.text in text else "beginning"
+            if self._history.replace(actual):
+                self._session.store.messages.save(self._session.id, actual, final=False)
+                self._session.emit(MessageEvent(actual))
+                self._on_cut()
+
+    def _unanswered(self) -> Iterator[SessionMessage]:
+        """Newest first. A reply that failed before it began answers nothing."""
+        return takewhile(
+            lambda m: m.role != MessageRole.ASSISTANT or not (m.text or m.requested_actions),
+            reversed(self._history.messages),
+        )
 
     async def _next_marker(
         self, model: ModelInfo, window: int, size: Size, urgent: bool

@@ -43,7 +43,8 @@ def call_sheets(call: "ToolCall", is_open: bool) -> list[Sheet]:
     if tail != call.error:
         sheets.append(Plain(tail, "muted", Span("  │ ", "faint")))
     sheets.append(Plain(call.error or "", "error" if call.state == "failed" else "muted", _MARGIN))
-    sheets += [Plain(describe_file(file), "muted", _MARGIN) for file in call.files]
+    # A call's own record of its files is made before any request, so it cannot say what was sent.
+    sheets += [Plain(describe_file(file, sent=False), "muted", _MARGIN) for file in call.files]
     if call.output:
         sheets.append(one_row(_MARGIN, Span("full output", "link", FullOutput(call.id))))
     return sheets
@@ -55,10 +56,12 @@ def call_texts(call: "ToolCall") -> list[str]:
     return [*previews, call.output, call.error or ""]
 
 
-def describe_file(file: "SessionFile") -> str:
+def describe_file(file: "SessionFile", *, sent: bool = True) -> str:
     facts = [one_line(file.file_name or file.url or "file", 200)]
     if file.tokens:
-        facts += filter(None, [f"{file.tokens:,} token{'s' * (file.tokens > 1)}", file.outcome])
+        facts.append(f"{file.tokens:,} token{'s' * (file.tokens > 1)}")
+    if sent and file.outcome:
+        facts.append(file.outcome)
     return "▤ " + " · ".join(facts + [one_line(note, 200) for note in file.notes])
 
 
