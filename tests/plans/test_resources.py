@@ -66,10 +66,10 @@ async def test_what_is_no_csv_fails_with_its_cause(run_on, server, content, caus
     assert not server.requests
 
 
-async def test_a_transformed_file_is_fitted_to_the_window(run_on, home, server):
+async def test_a_transformed_file_is_fitted_to_the_window_if_a_part_will_do(run_on, home, server):
     write_agent(home, server.act_as_llamacpp(2048), type="llamacpp")
     content = "".join(f"item{n},{n * 7}\n" for n in range(3000)).encode()
-    session = {"resources": ["a.csv"], "prompt": "item2500?"}
+    session = {"resources": [{"identifier": "a.csv", "partial": True}], "prompt": "item2500?"}
     assert (await run_on({"a.csv": content}, session, parser="csv")).info.state == "done"
     assert "17500" in server.requests[0].text
 

@@ -7,7 +7,7 @@ import pytest
 
 from agentdesk import Plan, PlanSession, SessionBusyError, StepStatus
 from tests.support.command_line import write_agent
-from tests.support.plans import LIST, TEXT, echo, errors, schema, states
+from tests.support.plans import LIST, TEXT, echo, errors, schema, states, write_plan
 from tests.support.scripted_server import Fail, Pause
 
 ITEMS = {
@@ -174,7 +174,8 @@ async def test_a_run_has_one_worker_at_a_time_and_can_be_cancelled(bench, server
 
 async def test_a_session_may_name_its_agent(bench, server, home):
     write_agent(home, server, "poet", model="test-model", prompt="Rhyme.", tools=["shell"])
-    await bench.run(**one(agent="poet", prePrompt="think"))
+    path = write_plan(bench.workspace, **one(agent="poet", prePrompt="think"))
+    await bench.plans.run(bench.plans.create(path, agent="helper"))
     assert all("Rhyme." in each.messages[0]["content"] for each in server.requests)
     assert [request.tools for request in server.requests] == [[], []]
 

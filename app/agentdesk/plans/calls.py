@@ -1,6 +1,7 @@
 """The calls that a plan makes itself. They are rows like a model's, under the same rules."""
 
 import json
+import re
 from dataclasses import dataclass, field
 
 from agentdesk.domain.calls import CallState, ToolCall
@@ -21,6 +22,7 @@ from agentdesk.plans.tools import Shaping, answers_to, homes_of_call, with_tools
 from agentdesk.plans.work import AttemptError, Work
 
 _AGAIN = "It was stopped before, and may have done part of its work."
+_MORE_TO_READ = re.compile(r"offset=\d+[^\n]*\]\Z")
 
 
 @dataclass
@@ -29,9 +31,13 @@ class Material:
 
     blocks: list[str] = field(default_factory=list)
     files: list[SessionFile] = field(default_factory=list)
+    partial: list[str | None] = field(default_factory=list)
+    """The ids of the files of which a part will do."""
 
     def __add__(self, other: "Material") -> "Material":
-        return Material(self.blocks + other.blocks, self.files + other.files)
+        return Material(
+            self.blocks + other.blocks, self.files + other.files, self.partial + other.partial
+        )
 
 
 @dataclass
@@ -57,7 +63,9 @@ async def make_pre_calls(
         shaping = Shaping(name, plan.transformers, scope)
         arguments = shaping.arguments({k: scope.argument(v) for k, v in each.args.items()})
         call = await make_call(work, f"The plan's preCall {number}", offers[name], arguments)
-        value = await in_thread(shaping.result, desk.store.calls.result(call.id))
+        text = desk.store.calls.result(call.id)
+        _require_whole_file(call, text, keeps_pictures=each.into == "ai")
+        value = await in_thread(shaping.result, text)
         if each.into == "vars":
             results.scope = scope.with_data(each.var or each.name, value)
         elif each.into == "context":
@@ -108,6 +116,17 @@ async def make_call(work: Work, label: str, offer: Offer, arguments: Json) -> To
         return call
     why = f"The call to {name} {'' if call.state is CallState.FAILED else 'was '}{call.state}."
     raise (AttemptError if call.state is CallState.FAILED else ToolError)(why, call.error or "")
+
+
+def _require_whole_file(call: ToolCall, text: str, *, keeps_pictures: bool) -> None:
+    """`read_file` gives a page at a time, and no model can ask a preCall for the next one."""
+    if call.tool_name != "read_file" or call.arguments.keys() != {"path"}:
+        return
+    if _MORE_TO_READ.search(text[-200:]) or (call.files and not keeps_pictures):
+        raise ToolError(
+            f"The preCall to read_file gives only a part of {call.arguments['path']}.",
+            "Make the file a resource, or give a `limit` if a part will do.",
+        )
 
 
 def _is_request(message: SessionMessage, label: str) -> bool:

@@ -15,6 +15,7 @@ from agentdesk.domain.tools import AsyncTool
 from agentdesk.engine.desk import Desk
 from agentdesk.engine.output import checked_schema
 from agentdesk.host.urls import is_url
+from agentdesk.plans.agents import described
 from agentdesk.plans.expression_syntax import parse
 from agentdesk.plans.format import Json, Plan, PlanCall, PlanSession, PlanTool
 from agentdesk.plans.names import unset_names
@@ -168,7 +169,8 @@ class Check:
             seconds(session.timeout)
         with self._at(*here, "agent"):
             if session.agent:
-                self._desk.agents.get(session.agent)
+                agent = described(self._desk.agents.get(session.agent))
+                self._report((*here, "agent"), f"`{here[1]}` asks for {agent}.", is_error=False)
         for place, each in enumerate(session.depends_on):
             if each.session and each.session not in sessions:
                 why = f"There is no session `{each.session}`.{nearest(each.session, sessions)}"

@@ -1,9 +1,9 @@
 """The plan format. A YAML file and a plan that is built in Python are the same values."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field
+from pydantic import BeforeValidator, ConfigDict, Field, PrivateAttr
 
 from agentdesk.domain.values import Text, Value
 
@@ -77,6 +77,8 @@ class PlanResource(PlanValue):
     """Where it goes. `ai` is the session's first message."""
     var: Text = ""
     """Its name in `vars`. By default the identifier, with `_` for each other sign."""
+    partial: bool = False
+    """A part will do: the best passages of a big file, or the text without its scanned pages."""
 
     def var_for(self, identifier: str) -> str:
         return self.var or re.sub(r"\W", "_", identifier)
@@ -103,7 +105,7 @@ class PlanSession(PlanValue):
     pre_prompt: _Prompts = Field(default_factory=list)
     """Templates that are asked first, with the tools. Their replies stay out of the result."""
     agent: Text = ""
-    """A saved agent, in place of the run's."""
+    """A saved agent, in place of the run's. Other rules or another server need the user's say."""
     timeout: Text = ""
     """For each attempt, as a Go duration such as `90s` or `1h30m`. By default there is none."""
     attempts: int = Field(default=1, ge=1, le=100)
@@ -174,3 +176,16 @@ class Plan(PlanValue):
     """Tools without which the plan does not start."""
     components: PlanComponents = Field(default_factory=PlanComponents)
     transformers: list[PlanTransformer] = Field(default_factory=list)
+    _is_parsed: bool = PrivateAttr(default=False)
+
+    @classmethod
+    def parse(cls, data: Any, source: str) -> Self:
+        """A plan from outside the program, which is trusted no more than a file."""
+        plan = super().parse(data, source)
+        plan._is_parsed = True
+        return plan
+
+    def own_agents(self) -> list[str]:
+        """The agents that the program itself has named, by building this plan in its code."""
+        named = [each.agent for each in self.sessions.values() if each.agent]
+        return [] if self._is_parsed else named

@@ -9,13 +9,15 @@ from agentdesk.domain.results import RunResultType
 from agentdesk.engine.agent import Agent
 from agentdesk.engine.arguments import check
 from agentdesk.engine.assignment import Assignment
-from agentdesk.engine.connection import Connection
 from agentdesk.engine.framing import Framing, repair_request
+from agentdesk.engine.session import Session
 from agentdesk.plans.calls import Material, make_pre_calls
+from agentdesk.plans.coverage import Coverage
 from agentdesk.plans.format import Json, PlanSession
 from agentdesk.plans.resources import Loaded, Resources
 from agentdesk.plans.schemas import asked, completed
 from agentdesk.plans.scope import Scope
+from agentdesk.plans.slots import CheckedConnection
 from agentdesk.plans.templates import as_json
 from agentdesk.plans.tools import equipped, with_tools
 from agentdesk.plans.work import AttemptError, Work
@@ -39,7 +41,9 @@ class Task:
 class Iteration:
     """Its step says how far the conversation has come, so any attempt goes on from there."""
 
-    def __init__(self, work: Work, task: Task, loaded: Loaded, connection: Connection) -> None:
+    def __init__(
+        self, work: Work, task: Task, loaded: Loaded, connection: CheckedConnection
+    ) -> None:
         self._work = work
         self._connection = connection
         self._task = task
@@ -71,10 +75,13 @@ class Iteration:
             return calls.output
         conversation = work.conversation()
         opening = _context(session, scope) + calls.shown + loaded.first
+        coverage = Coverage(conversation, opening + loaded.last, work.run.listener)
         while step.stage < len(session.pre_prompt):
+            if self._afresh and not _has_calls(conversation, step.stage_depth):
+                conversation.rewind(step.stage_depth)  # Its files may fit now.
             agent = await equipped(work.agent, conversation, session.tools, work.run.plan, scope)
             material = Material() if step.stage else opening
-            await self._ask(agent, session.pre_prompt[step.stage], material, scope, None)
+            await self._ask(agent, session.pre_prompt[step.stage], material, scope, None, coverage)
             step.stage, step.stage_depth = step.stage + 1, conversation.length()
             work.run.desk.store.plans.save(work.run.id, step)
             self._afresh = False
@@ -85,7 +92,7 @@ class Iteration:
             self._afresh = False
         material = (Material() if step.stage else opening) + loaded.last
         schema, agent = self._task.schema, with_tools(work.agent, [])
-        answer = await self._ask(agent, session.prompt, material, scope, asked(schema))
+        answer = await self._ask(agent, session.prompt, material, scope, asked(schema), coverage)
         if schema is None:
             return calls.output | {step.name: [answer]}
         own = {name: value for name, value in answer.items() if name in schema["properties"]}
@@ -94,7 +101,13 @@ class Iteration:
         return {**calls.output, **whole}
 
     async def _ask(
-        self, agent: Agent, prompt: str, material: Material, scope: Scope, schema: Json | None
+        self,
+        agent: Agent,
+        prompt: str,
+        material: Material,
+        scope: Scope,
+        schema: Json | None,
+        coverage: Coverage,
     ) -> Any:
         work, conversation = self._work, self._work.conversation()
         assignment = Assignment(agent, conversation, connection=self._connection)
@@ -105,6 +118,7 @@ class Iteration:
             text = "\n\n".join([*material.blocks, rendered])
             await assignment.add_message(SessionMessage(text=text, files=material.files))
         is_last = work.step.stage == len(self._session.pre_prompt)
+        self._connection.check = coverage.check
         while True:
             outcome = await assignment.run_until_breakpoint(
                 output=schema,
@@ -113,10 +127,14 @@ class Iteration:
                 wait_for=work.waits_inside,
             )
             result = outcome.last_run_result
+            if coverage.failure:
+                raise coverage.failure
             if result.result_type is RunResultType.ERROR:
                 replied = any(message.usage for message in result.messages)
                 cut = next((m.error for m in result.messages if m.error != result.error), None)
                 raise (AttemptError if replied else NoReplyError)(result.error or "", cut or "")
+            if self._session.resources:
+                coverage.check_replies(result.messages)
             if not result.tool_calls:
                 return result.messages[0].text if schema is None else result.output
             await work.pause(conversation, result.tool_calls)
@@ -134,6 +152,10 @@ class Iteration:
         except ValueError as error:
             problem = "It was too long, and was cut off." if last.incomplete else str(error)
             await work.conversation().add_message(repair_request(problem))
+
+
+def _has_calls(conversation: Session, start: int) -> bool:
+    return any(message.requested_actions for message in conversation.messages(start))
 
 
 def _context(session: PlanSession, scope: Scope) -> Material:

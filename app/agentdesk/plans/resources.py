@@ -15,6 +15,7 @@ from agentdesk.engine.threads import in_thread
 from agentdesk.host.urls import is_url
 from agentdesk.plans.access import Access
 from agentdesk.plans.calls import Material
+from agentdesk.plans.coverage import text_of
 from agentdesk.plans.format import PlanResource, PlanSession, PlanTransformer
 from agentdesk.plans.scope import Scope, code_in
 from agentdesk.plans.templates import as_text
@@ -79,7 +80,8 @@ class Resources:
             return replace(loaded, scope=loaded.scope.with_data(name, value))
         files = list(found.values())
         told = f"{', '.join(file.file_name for file in files)}: {resource.description}"
-        material = Material([told] if resource.description else [], files)
+        partial = [file.id for file in files if resource.partial]
+        material = Material([told] if resource.description else [], files, partial)
         if resource.into == "prompt":
             return replace(loaded, last=loaded.last + material)
         return replace(loaded, first=loaded.first + material)
@@ -97,7 +99,7 @@ class Resources:
         transformers = [t for t in self._plan.transformers if t.on_resource == resource.identifier]
         if not transformers and resource.into != "vars":
             return await self._desk.attachments.add(SessionFile(path=path, file_name=name))
-        text = await in_thread(self._text, path, name, transformers)
+        text = await in_thread(self._text, resource, path, name, transformers)
         if transformers and transformers[0].parser == "csv":
             await self._warn_of_title(text, name)
         value = await in_thread(transform, text, transformers, scope)
@@ -106,7 +108,9 @@ class Resources:
         data = (await in_thread(as_text, value)).strip().encode(errors="replace")
         return await take_bytes(self._desk, data or b"It is empty.", f"{name}.txt")
 
-    def _text(self, path: Path, name: str, transformers: list[PlanTransformer]) -> str:
+    def _text(
+        self, resource: PlanResource, path: Path, name: str, transformers: list[PlanTransformer]
+    ) -> str:
         """A text file as it is written, so that it can be parsed. An ingester reads others."""
         data = content_of(path)
         if not data.startswith(b"%PDF-") and (text := decode_text(data)) is not None:
@@ -116,7 +120,7 @@ class Resources:
                 f"{name} is not a text file, which `parser: {parser}` needs.",
                 f"Save it as {parser.upper()}.",
             )
-        return self._desk.plugins.ingest(path, name).text
+        return text_of(self._desk.plugins.ingest(path, name), name, partial=resource.partial)
 
     async def _warn_of_title(self, text: str, name: str) -> None:
         """The rows are kept, since a file without a header may look the same."""

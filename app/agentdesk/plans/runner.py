@@ -14,6 +14,7 @@ from agentdesk.engine.agent import Agent
 from agentdesk.engine.connection import Connection
 from agentdesk.plans.access import MOST_ITEMS
 from agentdesk.plans.calls import make_pre_calls
+from agentdesk.plans.consent import agree_to_agents
 from agentdesk.plans.expressions import kind_of
 from agentdesk.plans.format import Json, PlanSession
 from agentdesk.plans.iteration import Iteration, NoReplyError, Task, for_item
@@ -22,7 +23,7 @@ from agentdesk.plans.progress import StepStatus, result_of
 from agentdesk.plans.resources import Loaded, Resources
 from agentdesk.plans.schemas import PlanSchema, is_a
 from agentdesk.plans.scope import Scope
-from agentdesk.plans.slots import Slots, SlottedConnection
+from agentdesk.plans.slots import CheckedConnection, Slots, SlottedConnection
 from agentdesk.plans.work import Run, Work
 from agentdesk.store.plans import RunState, Step
 
@@ -63,6 +64,10 @@ class Runner:
 
     async def _begin(self) -> None:
         run, plan = self._run, self._plan
+        left = (name for name, steps in self._steps.items() if steps[0].state not in _ENDED)
+        named = dict.fromkeys(filter(None, (plan.sessions[name].agent for name in left)))
+        if named and not await agree_to_agents(run, self._own, named):
+            return
         self._slots = Slots(await self._count_workers())
         work = self._work(self._own, "", self._agent(""))
         with work.running():
@@ -154,14 +159,12 @@ class Runner:
         async def worker() -> None:
             spec = whole.agent.spec
             connection = (
-                SlottedConnection(run, spec, slots)
-                if ahead
-                else Connection(run.desk, spec, run.listener)
+                SlottedConnection(run, spec, slots) if ahead else CheckedConnection(run, spec)
             )
             async with aclosing(connection):
                 await take_items(connection)
 
-        async def take_items(connection: Connection) -> None:
+        async def take_items(connection: CheckedConnection) -> None:
             nonlocal silences
             for step in queue:
                 loaded = for_item(shared, step.item) if whole.step.iterates else shared

@@ -13,6 +13,7 @@ from agentdesk.domain.specs import Overrides
 from agentdesk.engine.choice import Choice, NoAgentError, choose
 from agentdesk.engine.desk import Desk, workspace_at
 from agentdesk.engine.tool_context import Patience
+from agentdesk.plans.agents import rule_for
 from agentdesk.plans.check import Check, PlanError
 from agentdesk.plans.format import Json, Plan
 from agentdesk.plans.order import run_order
@@ -73,7 +74,7 @@ class Plans:
             params=check.params,
             agent_id=choice.agent_id,
             overrides=choice.overrides,
-            allow=[],
+            allow=[rule_for(each) for each in plan.own_agents()] if isinstance(plan, Plan) else [],
             workers=None,
         )
         name, order = path.name if path else "plan", _amended(order, allow, workers)

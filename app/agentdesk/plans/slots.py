@@ -1,7 +1,7 @@
 """Sharing a run's workers among its iterations, so that the server is never left idle."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 from agentdesk.domain.events import EndEvent
@@ -33,11 +33,23 @@ class Slots:
             yield
 
 
-class SlottedConnection(Connection):
+class CheckedConnection(Connection):
+    """A connection on which a request is sent only if `check` does not raise."""
+
+    def __init__(self, run: Run, agent: AgentSpec) -> None:
+        super().__init__(run.desk, agent, run.listener)
+        self.check: Callable[[], None] = lambda: None
+
+    async def stream(self, prompt: Prompt, reply: Receiver) -> EndEvent:
+        self.check()
+        return await super().stream(prompt, reply)
+
+
+class SlottedConnection(CheckedConnection):
     """Takes a slot only for the request, so that files are read and results stored meanwhile."""
 
     def __init__(self, run: Run, agent: AgentSpec, slots: Slots) -> None:
-        super().__init__(run.desk, agent, run.listener)
+        super().__init__(run, agent)
         self._slots = slots
 
     async def stream(self, prompt: Prompt, reply: Receiver) -> EndEvent:
