@@ -20,6 +20,7 @@ def home(tmp_path, monkeypatch):
     folder.mkdir()
     (folder / "config.toml").write_text("[local]\ndiscovery_ports = []\nidle_seconds = 0\n")
     monkeypatch.setenv("AGENTDESK_HOME", str(folder))
+    monkeypatch.setattr("agentdesk.store.reserve.RESERVE_BYTES", 1_000)  # Not 4 MB for each test.
     for key in ("OPENAI_API_KEY", "BRAVE_API_KEY", "AGENTDESK_TOOL"):
         monkeypatch.delenv(key, raising=False)
     return folder

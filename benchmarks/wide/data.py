@@ -70,9 +70,9 @@ def _fill(path: Path, sessions: int, length: int) -> None:
         for number in range(sessions):
             name, when = session_id(number), time.time() - (sessions - number) * 600
             connection.execute(
-                "INSERT INTO sessions (id, title, workspace, created_at, updated_at)"
-                " VALUES (?, ?, ?, ?, ?)",
-                (name, f"{_say(5)} T{number}x", str(CACHE), when, when),
+                "INSERT INTO sessions (id, title, workspace, created_at, updated_at, recency)"
+                " VALUES (?, ?, ?, ?4, ?4, ?4)",
+                (name, f"{_say(5)} T{number}x", str(CACHE), when),
             )
             for depth in range(length):
                 key, role = len(rows) + 1, ("user", "assistant")[depth % 2]

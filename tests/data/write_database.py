@@ -12,8 +12,11 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
+from pydantic import SecretStr
+
 from agentdesk import Plans, SessionFile, SessionMessage
 from agentdesk.domain.calls import CallState
+from agentdesk.domain.messages import Note
 from agentdesk.engine.choice import Choice
 from agentdesk.engine.shelf import Shelf
 from agentdesk.store.blobs import blob_path, blobs_folder
@@ -43,6 +46,14 @@ async def conversation(chat, server):
         await chat.say(f"Step {number}.")
     server.reply("They spoke of a walrus.")
     await chat.assignment().compact()
+    with chat.session.claim():
+        chat.session.append(SessionMessage(text="When?", notes=[Note(topic="date", text="Monday")]))
+        chat.session.append(SessionMessage(role="assistant", text="I will look it up."))
+        chat.session.append(SessionMessage(kind="nudge", text="Make the call now."))
+    server.reply('{"day": "Monday"}')
+    await chat.run(output={"type": "object"})
+    chat.session.parameters = {"user": 7, "token": SecretStr("never stored")}
+    chat.desk.store.unsent.open_window()
     Shelf(chat.desk).pin(chat.session.id)
     draft = await chat.desk.attachments.add(SessionFile(path=Path("notes.txt").resolve()))
     chat.desk.store.unsent.save_draft(chat.session.id, SessionMessage(text="Draft", files=[draft]))

@@ -12,8 +12,8 @@ from agentdesk.domain.errors import DefinitionError, NotFoundError, SessionBusyE
 from agentdesk.domain.messages import SessionMessage
 from agentdesk.engine.desk import Desk
 from agentdesk.engine.shelf import Shelf
-from agentdesk.store import blobs, lifecycle, search
-from tests.support.shelves import attached, chat, exported, texts
+from agentdesk.store import blobs, scrubbing, search
+from tests.support.shelves import attached, chat, exported, holders, texts
 
 
 @pytest.fixture
@@ -30,10 +30,6 @@ def shelf(desk):
 def asking(command="ls"):
     call = ToolCall(tool_name="shell", arguments={"command": command})
     return SessionMessage(role="assistant", requested_actions=[call])
-
-
-def holders(home, word):
-    return [path.name for path in home.rglob("*") if path.is_file() and word in path.read_bytes()]
 
 
 def marked(hit):
@@ -171,7 +167,7 @@ def test_a_purge_leaves_no_trace_and_spares_the_rest(desk, shelf, home):
 
 
 def test_a_store_too_large_to_vacuum_keeps_no_moved_copies(desk, shelf, home, monkeypatch):
-    monkeypatch.setattr(lifecycle, "_VACUUM_BYTES", 0)
+    monkeypatch.setattr(scrubbing, "_VACUUM_BYTES", 0)
     monkeypatch.setattr(search, "SHARD_SIZE", 8192)
     chance, tree = random.Random(1), desk.store.messages
     kept, *others = sessions = [chat(desk, "x", asking()) for _ in range(25)]

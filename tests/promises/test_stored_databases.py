@@ -16,6 +16,7 @@ from agentdesk.store.blobs import blobs_folder
 from tests.support.command_line import agentdesk, write_agent, write_plugin
 from tests.support.desks import PROBES
 from tests.support.plans import echo
+from tests.support.shelves import holders
 
 STORED = sorted((Path(__file__).parents[1] / "data").glob("format-*.db"))
 SCRIPTS = sorted(schema.MIGRATIONS.glob("*.sql"))
@@ -91,6 +92,31 @@ def test_it_opens_whole(stored, desk):
     assert len(store.files.stored()) == 2
     assert [hit.message_id for hit in Shelf(desk).search("北京")] == [answer.id]
     assert [each.title for each in store.sessions.shelf(archived=True)] == ["Imported"]
+
+
+@pytest.mark.parametrize("stored", STORED[1:], ids=lambda path: path.stem)
+def test_what_format_2_brought_is_read(stored, desk):
+    session = desk.session(desk.store.sessions.shelf()[0].session_id)
+    prompt, _, nudge, _ = session.messages()[-4:]
+    assert (prompt.notes[0].text, nudge.kind) == ("Monday", "nudge")
+    assert (session.parameters, session.parameters.lacking) == ({"user": 7}, {"token"})
+    assert desk.store.output_schemas.current(session.id) == {"type": "object"}
+
+
+@pytest.mark.parametrize("stored", STORED[:1], ids=lambda path: path.stem)
+def test_an_upgrade_orders_sessions_by_use_and_not_by_the_clock(desk):
+    with closing(sqlite3.connect(desk.database)) as old, old:
+        old.execute("UPDATE sessions SET updated_at = 4e9 WHERE pinned")
+        old.execute("UPDATE sessions SET updated_at = 1 WHERE archived")
+    assert desk.last_session().info.title == "One call in each state."
+
+
+@pytest.mark.parametrize("stored", STORED[:1], ids=lambda path: path.stem)
+def test_deleted_text_does_not_live_on_in_the_copy_from_before_the_upgrade(desk, home):
+    session_id = desk.store.sessions.shelf()[0].session_id
+    assert "agentdesk.db.format-1.bak" in holders(home, b"walrus")
+    agentdesk("sessions", "delete", session_id)
+    assert holders(home, b"Where is the walrus") == []
 
 
 @each_stored

@@ -36,3 +36,8 @@ def exported(store, session_id):
 
 def texts(session):
     return [message.text for message in session.messages()]
+
+
+def holders(home, word):
+    """The names of the files that hold those bytes."""
+    return [path.name for path in home.rglob("*") if path.is_file() and word in path.read_bytes()]

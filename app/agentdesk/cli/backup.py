@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from agentdesk.cli.context import open_desk
 from agentdesk.cli.output import say
 
 
@@ -15,7 +16,8 @@ def backup(file: Path) -> None:
     FILE is a ZIP archive that only you can read. The app may stay open.
     """
     from agentdesk.store.backup import back_up
-    from agentdesk.store.home import user_folders
 
-    back_up(user_folders(), file.resolve())
+    desk = open_desk()
+    desk.finish_deletions(opening=True)  # Or deleted text would live on in the backup.
+    back_up(desk.folders, file.resolve())
     say(f"Saved {file} ({file.stat().st_size:,} bytes).")

@@ -39,8 +39,10 @@ def open_desk() -> "Desk":
     """
     from agentdesk.engine.desk import Desk
 
-    shared = click.get_current_context().meta
+    context = click.get_current_context()
+    shared = context.meta
     if _DESK not in shared:
         shared[_DESK] = Desk.user(built_in_only=_built_in_only())
+        context.call_on_close(shared[_DESK].finish_deletions)
     desk: Desk = shared[_DESK]
     return desk

@@ -64,7 +64,11 @@ agent_options = together(
         offer=completion.session_ids,
     ),
     click.option(
-        "-c", "--continue", "continue_last", is_flag=True, help="Go on in the latest session."
+        "-c",
+        "--continue",
+        "continue_last",
+        is_flag=True,
+        help="Go on in this folder's latest session, or else in the latest of all.",
     ),
     model_options,
 )

@@ -19,7 +19,7 @@ def resume(session_id: str, wait: bool, schema: str | None, as_json: bool) -> No
     """
     with loading():
         from agentdesk.cli.inputs import schema_in
-        from agentdesk.cli.turn import Request, take_turn
+        from agentdesk.cli.turn import Request, name_workspace, take_turn
         from agentdesk.domain.errors import DefinitionError
         from agentdesk.engine.choice import choose, for_waiting_calls
 
@@ -31,6 +31,8 @@ def resume(session_id: str, wait: bool, schema: str | None, as_json: bool) -> No
                 "That session is part of a plan.", f"Go on with: agentdesk plan resume {run_id}"
             )
         agent = for_waiting_calls(choose(desk, session), session).agent(desk)
-        return Request(session, agent, schema=schema_in(schema))
+        output = schema_in(schema) if schema else desk.store.output_schemas.current(session_id)
+        name_workspace(session)
+        return Request(session, agent, schema=output)
 
     take_turn(prepare, as_json=as_json, wait_for_jobs=wait, session_id=session_id)

@@ -84,7 +84,7 @@ def run(
 
     def prepare(lines: "Lines | None" = None) -> "Request":
         from agentdesk.cli.inputs import piped_text, read_files, schema_in, text_or_file
-        from agentdesk.cli.turn import Request
+        from agentdesk.cli.turn import Request, name_workspace
         from agentdesk.domain.messages import SessionMessage
         from agentdesk.domain.rules import Rule
         from agentdesk.domain.specs import Overrides
@@ -94,6 +94,7 @@ def run(
         desk, session = open_desk(), None
         if session_id or continue_last:
             session = desk.session(session_id) if session_id else desk.last_session()
+            name_workspace(session)
         output = schema_in(schema)
         rules = [str(Rule.parse(rule)) for rule in allow]
         given = changes | {"tools": tools, "prompt": text_or_file(system)}

@@ -21,6 +21,7 @@ from agentdesk.domain.results import AssignmentRunResult, RunResult, RunResultTy
 from agentdesk.engine.agent import Agent
 from agentdesk.engine.assignment import Assignment
 from agentdesk.engine.choice import Choice
+from agentdesk.engine.desk import elsewhere
 from agentdesk.engine.inbox import needs_a_person
 from agentdesk.engine.session import Session
 
@@ -73,6 +74,11 @@ def take_turn(
         whole = AssignmentRunResult(session_id=session_id, last_run_result=result)
         results.json(whole.model_dump(mode="json"))
     click.get_current_context().exit(status_of(result))
+
+
+def name_workspace(session: Session) -> None:
+    if notice := elsewhere(session):
+        say(notice, fg="yellow")
 
 
 def status_of(result: RunResult) -> int:

@@ -36,6 +36,11 @@ class Folders:
         return self.data / "agentdesk.db"
 
     @property
+    def clipboard(self) -> Path:
+        """Copied text that no clipboard program has taken."""
+        return self.data / "clipboard.txt"
+
+    @property
     def models(self) -> Path:
         return self.data / "models"
 

@@ -71,7 +71,7 @@ class Assignment:
         agent = Agent(spec.agent.model_copy(update=inherited))
         desk.plugins.provider(agent.spec.type)
         session = await Session.from_spec(spec.session, desk)
-        session.parameters = inherit(spec.parameters, session.parameters)
+        session.parameters.update(inherit(spec.parameters, spec.session.parameters))
         assignment = cls(agent, session)
         if query := spec.query or (None if session.length() else agent.spec.default_query):
             await assignment.add_message(query)
@@ -162,6 +162,7 @@ class Assignment:
         agent, framing = self._equipped(), self._frame(output, options)
         offers = await gather_tools(agent, self.session)
         message = None if draft is None else self.session.drafted(draft)
+        framing = framing if message else self._resumed(framing)
         return await request.preview(agent, self.session, offers, framing, message)
 
     async def submit_tool_calls(self, results: Iterable[ToolCallResult]) -> None:
@@ -198,6 +199,13 @@ class Assignment:
             instructions="\n\n".join(filter(None, [self.agent.instructions(), base.instructions])),
         )
 
+    def _resumed(self, framing: Framing) -> Framing:
+        """A run that was begun as a typed one stays so, whoever goes on with it."""
+        if framing.is_typed:
+            return framing
+        schema = self.session.store.output_schemas.current(self.session.id)
+        return replace(framing, output_schema=schema)
+
     async def _turn(self, framing: Framing, wait_for: Patience) -> Turn:
         agent, session = self._equipped(), self.session
         if any(plugin.is_foreign for plugin in session.desk.installed.all()):
@@ -212,6 +220,10 @@ class Assignment:
     ) -> AssignmentRunResult:
         session = self.session
         with session.claim():
+            session.store.parameters.save(session.id)
+            if framing.output_schema is not None:
+                session.store.output_schemas.keep(session.id, framing.output_schema)
+            framing = self._resumed(framing)
             try:
                 turn = await self._turn(framing, wait_for)
                 result = await turn.run(once=once, continuing=continuing)

@@ -3,13 +3,13 @@
 import os
 import weakref
 from collections.abc import Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from agentdesk.domain.config import Config
-from agentdesk.domain.errors import DefinitionError, NotFoundError
+from agentdesk.domain.errors import DefinitionError, NotFoundError, StoreError
 from agentdesk.domain.events import StatusEvent
 from agentdesk.domain.folders import Folders
 from agentdesk.domain.plugins import PluginContext
@@ -24,6 +24,7 @@ from agentdesk.host.installed import InstalledPlugins
 from agentdesk.host.plugins import PluginHost
 from agentdesk.store.agent_files import AgentFiles
 from agentdesk.store.home import user_folders
+from agentdesk.store.lifecycle import Lifecycle
 from agentdesk.store.plugin_switches import PluginSwitches
 from agentdesk.store.schema import holds_locks
 from agentdesk.store.store import Store
@@ -132,9 +133,19 @@ class Desk:
         self._sessions.clear()
 
     def last_session(self) -> Session:
-        if not (newest := self.store.sessions.newest(1)):
+        """The current folder's latest session, or else the latest of all."""
+        if not (session_id := self.store.sessions.latest(current_folder())):
             raise NotFoundError("There is no session to continue yet.", "Leave out -c.")
-        return self.session(newest[0].session_id)
+        return self.session(session_id)
+
+    def finish_deletions(self, *, opening: bool = False) -> None:
+        """Purge what an ended process has left hidden, if the store is open or may be opened."""
+        if opening or "store" in self.__dict__:
+            with suppress(StoreError):  # It is tried again, and is not what the user asked for.
+                if Lifecycle(self.store).abandoned():
+                    from agentdesk.engine.shelf import Shelf
+
+                    Shelf(self).purge_expired()
 
     async def provider(
         self, spec: AgentSpec, report: Callable[[StatusEvent], None] = lambda status: None
@@ -172,6 +183,20 @@ def _stand_in(plugin: str, descriptor: object) -> object:
 @cache
 def _in_memory(folders: Folders) -> Desk:
     return Desk(folders=folders)
+
+
+def current_folder() -> Path | None:
+    """As a workspace. None if it has been removed."""
+    with suppress(DefinitionError):
+        return workspace_at(None)
+    return None
+
+
+def elsewhere(session: Session) -> str | None:
+    """What to tell the user who goes on with a session from another folder than its own."""
+    if (workspace := session.info.workspace) == current_folder():
+        return None
+    return f"This session works in {workspace}, not in the current folder."
 
 
 def workspace_at(folder: str | Path | None) -> Path:

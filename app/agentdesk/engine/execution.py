@@ -9,13 +9,13 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
-from agentdesk.domain.assignments import inherit
 from agentdesk.domain.calls import CallState, ToolCall, ToolCallResult
 from agentdesk.domain.errors import AgentdeskError, StoreError, ToolError
 from agentdesk.domain.files import SessionFile
 from agentdesk.domain.tools import AsyncTool, SyncTool, Tool
 from agentdesk.engine.delivery import STOPPED, drop
 from agentdesk.engine.known_keys import KnownKeys
+from agentdesk.engine.parameters import CallParameters
 from agentdesk.engine.threads import in_thread
 from agentdesk.engine.tool_context import CallContext
 
@@ -57,9 +57,7 @@ async def execute(tool: Tool, context: CallContext, timeout: float | None) -> No
     if not (call := session.announce(started)):
         return
     context.call = call
-    context.parameters = inherit(
-        session.parameters | context.agent.parameters, tool.spec.parameters
-    )
+    context.parameters = CallParameters(session, context.agent, tool.spec)
     with context.entered():
         task = asyncio.create_task(_invoke(tool, call, session.desk))
     try:

@@ -12,6 +12,7 @@ from contextlib import aclosing
 from pathlib import Path
 from typing import Any
 
+from agentdesk.domain.assignments import inherit
 from agentdesk.domain.calls import CallState, ToolCall
 from agentdesk.domain.errors import DamagedStoreError, StoreError
 from agentdesk.domain.folders import Folders
@@ -21,6 +22,7 @@ from agentdesk.engine.desk import Desk
 from agentdesk.engine.execution import execute
 from agentdesk.engine.job_log import logging_without
 from agentdesk.engine.keys import job_environment
+from agentdesk.engine.parameters import packed, unpacked
 from agentdesk.engine.session import Session
 from agentdesk.engine.tool_context import CallContext
 from agentdesk.engine.toolset import gather_tools
@@ -35,13 +37,13 @@ _PATIENCE_SECONDS = 24 * 3600
 async def start_job(session: Session, agent: Agent, call: ToolCall) -> None:
     """Returns once the job has taken the call, or has failed to."""
     desk, calls = session.desk, session.store.calls
-    parameters = session.parameters | agent.spec.parameters
-    spec = agent.spec.model_copy(update={"tools": [call.tool_name], "parameters": parameters})
+    spec = agent.spec.model_copy(update={"tools": [call.tool_name]})
     order = {
         "database": str(desk.database),
         "folders": [str(desk.folders.config), str(desk.folders.data)],
         "built_in_only": desk.built_in_only,
-        "agent": spec.model_dump(mode="json", fallback=str),
+        "agent": spec.model_dump(mode="json", exclude={"parameters"}, fallback=str),
+        "parameters": inherit(session.parameters, spec.parameters),
         "keys": list(desk.keys.placeholders),
         "call": call.model_dump(mode="json"),
     }
@@ -56,7 +58,7 @@ async def start_job(session: Session, agent: Agent, call: ToolCall) -> None:
             creationflags=DETACHED,
         )
     feeding = threading.Thread(
-        target=process.communicate, args=(json.dumps(order).encode(),), daemon=True
+        target=process.communicate, args=(json.dumps(order, default=packed).encode(),), daemon=True
     )
     feeding.start()
     while feeding.is_alive() and calls.state(call.id) == CallState.APPROVED:
@@ -69,7 +71,8 @@ async def start_job(session: Session, agent: Agent, call: ToolCall) -> None:
 async def _serve(order: dict[str, Any]) -> None:
     folders = Folders(*map(Path, order["folders"]))
     desk = Desk(order["database"], folders=folders, built_in_only=order["built_in_only"])
-    call, agent = ToolCall(**order["call"]), Agent(AgentSpec(**order["agent"]))
+    call = ToolCall(**order["call"])
+    agent = Agent(AgentSpec(**order["agent"], parameters=order["parameters"]))
     session = desk.session(call.session_id)
     desk.keys.add(order["keys"])
     async with aclosing(desk):
@@ -95,4 +98,4 @@ async def _outlast_full_disk(store: Store) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(_serve(json.load(sys.stdin)))
+    asyncio.run(_serve(json.load(sys.stdin, object_hook=unpacked)))

@@ -2,7 +2,7 @@
 
 import asyncio
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -39,8 +39,6 @@ class Session:
         self.wire = Wire(desk.store, session_id)
         self.reply: Reply | None = None
         """The reply that this process is streaming into it."""
-        self.parameters: dict[str, Any] = {}
-        """For its tools. They are not stored."""
         self._listeners: list[Listener] = []
         self._claimant: object = None
         self._next_files: list[SessionFile] = []
@@ -70,7 +68,7 @@ class Session:
             except BaseException:
                 await session.delete()
                 raise
-        session.parameters = dict(spec.parameters)
+        session.parameters.update(spec.parameters)
         return session
 
     async def delete(self) -> None:
@@ -84,6 +82,19 @@ class Session:
     @property
     def info(self) -> SessionInfo:
         return self.store.sessions.get(self.id)
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """For its tools. They are stored, except secrets and whatever JSON cannot hold."""
+        return self.store.parameters.of(self.id)
+
+    @parameters.setter
+    def parameters(self, values: Mapping[str, Any]) -> None:
+        self.store.parameters.of(self.id).replace(values)
+
+    def is_busy_elsewhere(self) -> bool:
+        """Whether another process, or another desk, is running a turn in it."""
+        return self._claimant is None and self.store.sessions.is_claimed(self.id)
 
     def length(self) -> int:
         return self.store.messages.length(self.id)

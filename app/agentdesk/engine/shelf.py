@@ -1,27 +1,30 @@
 """Keeping sessions: naming, sorting, forking, deleting and finding them."""
 
 import time
+from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from agentdesk.domain.errors import DefinitionError, NotFoundError, SessionBusyError, StoreError
 from agentdesk.domain.text import one_line, well_formed
 from agentdesk.engine.archive.conversation import TITLE_LIMIT, stored_conversation
 from agentdesk.engine.archive.filing import Filing
+from agentdesk.store.home import cannot_write
 from agentdesk.store.lifecycle import Lifecycle
+from agentdesk.store.logs import empty_tool_logs
+from agentdesk.store.schema import earlier_formats
+from agentdesk.store.scrubbing import Scrubber
 from agentdesk.store.search import Hit
 from agentdesk.store.sessions import SessionChanges
 
 if TYPE_CHECKING:
     from agentdesk.engine.desk import Desk
 
-UNDO_SECONDS = 600
-"""After this long, a deletion is taken to have been left behind by a process that died."""
-
 
 class Shelf:
     """Any method may run in a thread. `fork` and the purges can take seconds, so they should."""
 
     def __init__(self, desk: "Desk") -> None:
+        self._desk = desk
         self._store = desk.store
         self._lifecycle = Lifecycle(desk.store)
 
@@ -52,14 +55,19 @@ class Shelf:
         conversation = stored_conversation(self._store, branch)
         conversation.title = f"{info.title} (fork)"
         conversation.created_at = conversation.updated_at = time.time()
-        return Filing(self._store, conversation).create(
+        fork_id = Filing(self._store, conversation).create(
             info.workspace, agent_id=info.agent_id, overrides=info.overrides
         )
+        self._store.parameters.copy(session_id, fork_id)
+        return fork_id
 
     def delete(self, session_id: str) -> None:
-        """Hide the session. `undelete` brings it back, until `purge` makes it final."""
+        """Hide the session. `undelete` brings it back, until `purge` or this process's end."""
+        self._store.database.make_room()
         with self._store.database.write():
-            self._change(session_id, deleted_at=time.time())
+            self._change(session_id, deleted_at=time.time(), deleted_by=self._store.presence.token)
+            if run_id := self._store.plans.run_of(session_id):
+                self._store.plans.check_idle(run_id)
             if self._store.sessions.is_claimed(session_id):
                 raise SessionBusyError(
                     f"Session {session_id} is in the middle of a turn.", "Stop that first."
@@ -71,7 +79,7 @@ class Shelf:
 
     def purge(self, session_id: str) -> None:
         """Make a deletion final. A session that is not deleted, or no longer, is left alone."""
-        if self._lifecycle.purge(session_id) and not self._lifecycle.scrub():
+        if self._purge(session_id) and not self._scrub():
             raise StoreError(
                 "The session is deleted, but another program is reading the database, so its "
                 "text is still in the database's log.",
@@ -80,10 +88,10 @@ class Shelf:
 
     def purge_expired(self) -> None:
         """Finish the deletions, and clear away the imports, that a killed process left."""
-        for session_id in self._lifecycle.hidden_before(time.time() - UNDO_SECONDS):
-            self._lifecycle.purge(session_id)
+        for session_id in self._lifecycle.abandoned():
+            self._purge(session_id)
         self._store.blobs.release_stale_holds()
-        self._lifecycle.scrub()
+        self._scrub()
 
     def search(self, text: str, limit: int = 50, session_id: str | None = None) -> list[Hit]:
         """The best hits in titles and on every branch, of all sessions or of one."""
@@ -92,6 +100,26 @@ class Shelf:
     def find(self, session_id: str, text: str) -> list[int]:
         """The depths on the current branch that contain `text`, whatever its case and accents."""
         return self._store.index.find(session_id, text)
+
+    def _purge(self, session_id: str) -> bool:
+        """First come the files that may hold the session's text too, which makes room."""
+        database, folders = self._desk.database, self._desk.folders
+        if database and self._lifecycle.is_deleted(session_id):
+            try:
+                for path in earlier_formats(database):
+                    path.unlink(missing_ok=True)
+                if database == folders.database:
+                    folders.clipboard.unlink(missing_ok=True)
+                    empty_tool_logs(folders)
+            except OSError as error:
+                raise cannot_write(Path(error.filename), error) from error
+        return self._lifecycle.purge(session_id)
+
+    def _scrub(self) -> bool:
+        try:
+            return Scrubber(self._store).scrub()
+        finally:
+            self._store.database.keep_room()
 
     def _change(self, session_id: str, **changes: Unpack[SessionChanges]) -> None:
         with self._store.database.write():

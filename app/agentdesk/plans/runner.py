@@ -48,7 +48,7 @@ class Runner:
         self._slots = Slots(1)
 
     async def run(self) -> RunState:
-        if all(steps[0].state in _ENDED for steps in self._steps.values()):
+        if all(steps[0].state in _ENDED for steps in ([self._own], *self._steps.values())):
             return "done"
         await self._begin()
         if self._own.state != "done":

@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 
 from agentdesk.domain.errors import DamagedStoreError, LockedStoreError, StoreError
 from agentdesk.store.home import FULL_ADVICE, cannot_use, cannot_write, private_folder
+from agentdesk.store.reserve import Reserve
 from agentdesk.store.schema import migrate
 
 BUSY_SECONDS = 30
@@ -59,8 +60,21 @@ class Database:
             except OSError as error:
                 raise cannot_write(path, error) from error
         self._follow_file()
+        self._reserve = Reserve(path) if path else None
+        if self._reserve:
+            self._reserve.lend_for_reading()
         with self.connection() as connection:
             migrate(connection, path)
+        self.keep_room()
+
+    def make_room(self) -> bool:
+        """Before a deletion: if the disk is nearly full, free the reserve and return True."""
+        return bool(self._reserve and self._reserve.release_if_needed())
+
+    def keep_room(self) -> None:
+        """Set space aside for the next `make_room`."""
+        if self._reserve:
+            self._reserve.refill()
 
     @contextmanager
     def connection(self) -> Iterator[_Connection]:

@@ -1,26 +1,23 @@
 """How whole sessions enter and leave the store without anyone seeing a part of one.
 
 A session that is being built or purged is hidden, and claimed by the process that does so. If that
-process dies, the session counts as an expired deletion.
+process dies, the session counts as an abandoned deletion.
 """
 
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from agentdesk.domain.calls import CallState
 from agentdesk.store.calls import OPEN
-from agentdesk.store.database import BUSY_SECONDS
-from agentdesk.store.pacing import paced_write
-from agentdesk.store.pages import rewrite, stretches_of
+from agentdesk.store.pacing import for_each, paced_write
+from agentdesk.store.pages import stretches_of
+from agentdesk.store.scrubbing import Scrubber
 from agentdesk.store.store import Store
 
 _FINAL = 0
 """The `deleted_at` of a session that cannot be brought back."""
-_SCRUB_DUE = "scrub_due"
 _BATCH = 5_000
-_VACUUM_BYTES = 64_000_000
 
 
 class Lifecycle:
@@ -55,83 +52,72 @@ class Lifecycle:
                 connection.executemany("INSERT INTO branch VALUES (?, ?, ?)", batch)
 
     def reveal(self, session_id: str, origin: str | None, created: float, updated: float) -> None:
+        """An import from the past takes its place by its date. Anything else is the latest."""
         with self._db.write():
             self._db.change("UPDATE sessions SET origin = NULL WHERE origin = ?", origin)
             self._db.change(
-                "UPDATE sessions SET deleted_at = NULL, origin = ?, created_at = ?, updated_at = ?"
-                " WHERE id = ?",
+                "UPDATE sessions SET deleted_at = NULL, origin = ?1, created_at = ?2,"
+                " updated_at = ?3, recency = iif(?1 NOTNULL AND ?3 < created_at, ?3, recency)"
+                " WHERE id = ?4",
                 *(origin, created, updated, session_id),
             )
 
     def touch(self, session_id: str, updated: float) -> None:
-        statement = "UPDATE sessions SET updated_at = max(updated_at, ?) WHERE id = ?"
-        self._db.change(statement, updated, session_id)
+        later = "updated_at = max(updated_at, ?1), recency = max(recency, ?1)"
+        self._db.change(f"UPDATE sessions SET {later} WHERE id = ?2", updated, session_id)
 
     def is_hidden(self, session_id: str) -> bool:
         query = "SELECT deleted_at IS NOT NULL FROM sessions WHERE id = ?"
         return bool(self._db.value(query, session_id))
 
+    def is_deleted(self, session_id: str) -> bool:
+        """Whether it is hidden, and not being built or purged by a living process."""
+        return self.is_hidden(session_id) and not self._store.sessions.is_claimed(session_id)
+
     def restore(self, session_id: str) -> bool:
         statement = "UPDATE sessions SET deleted_at = NULL WHERE id = ? AND deleted_at IS NOT ?"
         return bool(self._db.change(statement, session_id, _FINAL))
 
-    def hidden_before(self, moment: float) -> list[str]:
-        rows = self._db.rows("SELECT id FROM sessions WHERE deleted_at < ?", moment)
-        return [row[0] for row in rows]
+    def abandoned(self) -> list[str]:
+        """The hidden sessions that no living process can bring back."""
+        query = "SELECT id, deleted_at, deleted_by FROM sessions WHERE deleted_at IS NOT NULL"
+        return [
+            session_id
+            for session_id, when, process in self._db.rows(query)
+            if when == _FINAL or not self._store.presence.is_alive(process)
+        ]
 
     def purge(self, session_id: str) -> bool:
-        """Remove a hidden session, unless a process has claimed it. Follow this with `scrub`."""
-        store = self._store
+        """Remove a hidden session, unless a process has claimed it. Follow this with a scrub."""
+        store, scrubber = self._store, Scrubber(self._store)
+        self._db.make_room()
         with self._db.write():
-            if not self.is_hidden(session_id) or store.sessions.is_claimed(session_id):
+            if not self.is_deleted(session_id):
                 return False
             store.sessions.claim(session_id)
             store.sessions.update(session_id, deleted_at=_FINAL)
             for call in store.calls.unsettled(session_id):
                 store.calls.move(call.id, OPEN, CallState.CANCELLED)
             stretches = stretches_of(self._db, session_id)
-            unsent = [store.unsent.draft(session_id), *store.unsent.queue(session_id).values()]
-            store.blobs.use_files(session_id, [file for each in unsent for file in each.files])
-            self._db.change("DELETE FROM unsent WHERE session_id = ?", session_id)
         try:
-            for shard in store.index.shards_of(session_id):
-                store.index.erase(session_id, shard)
-                store.index.catch_up()
-            store.blobs.release(session_id)
+            with scrubber.deleting():
+                self._remove_contents(session_id)
             with self._db.write():
                 self._db.change("DELETE FROM sessions WHERE id = ?", session_id)
-                store.remember(_SCRUB_DUE, session_id)
-            if not self._is_small():
-                rewrite(self._db, stretches)
+                scrubber.note(session_id, stretches)
         finally:
             store.sessions.release(session_id)
         return True
 
-    def scrub(self) -> bool:
-        """Clear the copies of purged text out of the files. False if a reader is in the way."""
-        if not (due := self._store.recall(_SCRUB_DUE)):
-            return True
-        if self._is_small():
-            self._db.rows("VACUUM")
-        if not self._empty_log():
-            return False
-        self._db.change("DELETE FROM state WHERE key = ? AND value = ?", _SCRUB_DUE, due)
-        return True
-
-    def _is_small(self) -> bool:
-        """Whether a VACUUM, which locks out all writers, would be over in a moment."""
-        size = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
-        return bool(self._db.value(size) < _VACUUM_BYTES)
-
-    def _empty_log(self) -> bool:
-        """Writers wait while a checkpoint waits for readers, so each try is short."""
-        self._db.rows("PRAGMA wal_checkpoint(PASSIVE)")
-        self._db.rows("PRAGMA busy_timeout = 50")
-        try:
-            for _ in range(20):
-                if not self._db.value("PRAGMA wal_checkpoint(TRUNCATE)"):
-                    return True
-                time.sleep(0.1)
-            return False
-        finally:
-            self._db.rows(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000}")
+    def _remove_contents(self, session_id: str) -> None:
+        store = self._store
+        with self._db.write():
+            store.blobs.use_files(session_id, store.unsent.remove_all(session_id))
+            store.plans.forget(session_id)
+        store.parameters.forget(session_id)
+        store.blobs.release(session_id)
+        for shard in store.index.shards_of(session_id):
+            store.index.erase(session_id, shard)
+        for table in ("calls", "wire_turns"):
+            rows = self._db.rows(f"SELECT rowid, ?1 FROM {table} WHERE session_id = ?1", session_id)
+            for_each(self._db, f"DELETE FROM {table} WHERE rowid = ? AND session_id = ?", rows)

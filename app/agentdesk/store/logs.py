@@ -30,3 +30,10 @@ def open_log(folders: Folders, name: str) -> TextIO:
         )
     except OSError as error:
         raise cannot_write(path, error) from error
+
+
+def empty_tool_logs(folders: Folders) -> None:
+    """Tools print, and fail with, what they were given. A model server's log has no such text."""
+    for path in folders.logs.glob("*.log"):
+        if not path.name.startswith("server-"):
+            os.truncate(path, 0)  # A running process may have it open.

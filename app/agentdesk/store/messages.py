@@ -12,6 +12,7 @@ from agentdesk.store.blobs import Blobs
 from agentdesk.store.calls import CallTable
 from agentdesk.store.database import Database
 from agentdesk.store.search import SearchIndex
+from agentdesk.store.sessions import NEXT_RECENCY
 
 _COLUMNS = {"id", "parent_id", "depth", "role", "kind", "text"}
 _BRANCH = "branch JOIN messages ON messages.id = message_id WHERE branch.session_id = ?"
@@ -116,9 +117,9 @@ class MessageTree:
             names = " ".join(file.file_name for file in message.files)
             title = one_line(message.text or names, TITLE_LENGTH) if message.role == "user" else ""
             self._db.change(
-                "UPDATE sessions SET updated_at = ?, title = iif(title = '', ?, title)"
-                " WHERE id = ?",
-                *(time.time(), title, session_id),
+                f"UPDATE sessions SET updated_at = ?, recency = {NEXT_RECENCY},"
+                " title = iif(title = '', ?, title) WHERE id = ?",
+                *(now := time.time(), now, title, session_id),
             )
         return stored
 

@@ -17,6 +17,11 @@ _OWNED = {
     "results": "call_id IN (SELECT id FROM calls WHERE session_id = ?)",
     "unsent": "session_id = ?",
     "wire_turns": "session_id = ?",
+    "rules": "session_id = ?",
+    "parameters": "session_id = ?",
+    "output_schemas": "session_id = ?",
+    "plan_steps": "run_id IN (SELECT run_id FROM plan_steps"
+    " WHERE ? IN (session_id, calls_session_id))",
 }
 
 Stretch = tuple[str, int]
@@ -34,24 +39,30 @@ def stretches_of(database: Database, session_id: str) -> list[Stretch]:
     ]
 
 
-def rewrite(database: Database, stretches: list[Stretch]) -> None:
+def span_of(database: Database, stretch: Stretch) -> tuple[int, int]:
+    """Its first and last rowid, with a margin of neighbours on each side."""
+    table, first = stretch
+    last = first + _STRETCH
+    edge = f"SELECT rowid AS n FROM {table} WHERE n {{}} ? ORDER BY n {{}} LIMIT {_MARGIN}"
+    before = database.value(f"SELECT min(n) FROM ({edge.format('<', 'DESC')})", first)
+    beyond = database.value(f"SELECT max(n) FROM ({edge.format('>', 'ASC')})", last)
+    return before or first, beyond or last
+
+
+def rewrite(database: Database, table: str, first: int, last: int) -> None:
     """Foreign keys are off meanwhile, or taking a row out would take its dependants with it."""
     with database.connection() as connection:
         assert not connection.in_transaction, "the pragma would be ignored"
         connection.execute("PRAGMA foreign_keys = OFF")
         try:
-            for table, first in stretches:
-                _rewrite(database, table, first, first + _STRETCH)
+            _rewrite(database, table, first, last)
         finally:
             connection.execute("PRAGMA foreign_keys = ON")
 
 
 def _rewrite(database: Database, table: str, first: int, last: int) -> None:
     with paced_write(database) as connection:
-        edge = f"SELECT rowid AS n FROM {table} WHERE n {{}} ? ORDER BY n {{}} LIMIT {_MARGIN}"
-        first = database.value(f"SELECT min(n) FROM ({edge.format('<', 'DESC')})", first) or 0
-        beyond = database.value(f"SELECT max(n) FROM ({edge.format('>', 'ASC')})", last)
-        where = f"FROM {table} WHERE rowid BETWEEN {first} AND {beyond or last}"
+        where = f"FROM {table} WHERE rowid BETWEEN {first} AND {last}"
         if rows := database.rows(f"SELECT rowid AS _rowid_, * {where}"):
             columns = rows[0].keys()
             connection.execute(f"DELETE {where}")

@@ -117,7 +117,7 @@ class PlanTable:
         return self._info(rows[0])
 
     def newest(self, limit: int = -1) -> list[RunInfo]:
-        query = f"{_INFO} ORDER BY created_at DESC LIMIT ?"
+        query = f"{_INFO} ORDER BY rowid DESC LIMIT ?"
         return [self._info(row) for row in self._db.rows(query, limit)]
 
     def run_of(self, session_id: str) -> str | None:
@@ -131,7 +131,7 @@ class PlanTable:
         token, statement = self._presence.token, "UPDATE plan_runs SET holder = ? WHERE id = ?"
         self._arrears.pay()
         with self._db.write():
-            self._check_idle(run_id)
+            self.check_idle(run_id)
             self._db.change(statement, token, run_id)
             self.conclude(run_id, "stopped")
         try:
@@ -146,12 +146,35 @@ class PlanTable:
 
     def delete(self, run_id: str) -> None:
         """Its sessions are left as expired deletions, to be purged."""
+        self._db.make_room()
         with self._db.write():
-            self._check_idle(run_id)
+            self.check_idle(run_id)
             for column in ("session_id", "calls_session_id"):
                 own = f"SELECT {column} FROM plan_steps WHERE run_id = ?"
                 self._db.change(f"UPDATE sessions SET deleted_at = 0 WHERE id IN ({own})", run_id)
             self._db.change("DELETE FROM plan_runs WHERE id = ?", run_id)
+
+    def forget(self, session_id: str) -> None:
+        """Drop what a run has kept of a session that is being deleted. That step is then to do."""
+        steps = "SELECT run_id, place, position FROM plan_steps"
+        found = self._db.rows(f"{steps} WHERE ? IN (session_id, calls_session_id)", session_id)
+        for run_id, place, position in found:
+            self._db.change(
+                "UPDATE plan_steps SET state = 'queued', error = NULL, output = '{}',"
+                " session_id = nullif(session_id, ?1),"
+                " calls_session_id = nullif(calls_session_id, ?1)"
+                f" WHERE run_id = ?2 AND place = ?3 AND position IN (?4, {WHOLE})",
+                *(session_id, run_id, place, position),
+            )
+            # Items may come from its replies. Those that nothing was made of are worked out anew.
+            unbegun = (
+                "run_id = ?1 AND place IN (SELECT place FROM plan_steps"
+                " WHERE run_id = ?1 AND position >= 0 GROUP BY place"
+                " HAVING NOT max(state = 'done' OR coalesce(session_id, calls_session_id) NOTNULL))"
+            )
+            self._db.change(f"UPDATE plan_steps SET iterates = NULL WHERE {unbegun}", run_id)
+            self._db.change(f"DELETE FROM plan_steps WHERE position >= 0 AND {unbegun}", run_id)
+            self.conclude(run_id, "stopped")
 
     def steps(self, run_id: str) -> list[Step]:
         """In order, each session before its iterations."""
@@ -175,7 +198,7 @@ class PlanTable:
             *(json.dumps(step.output), run_id, step.place, step.index),
         )
 
-    def _check_idle(self, run_id: str) -> None:
+    def check_idle(self, run_id: str) -> None:
         if self.info(run_id).state == "running":
             raise SessionBusyError(
                 f"The run {run_id} is going on already.", "Wait for it to end, or stop it."

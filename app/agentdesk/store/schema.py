@@ -39,6 +39,12 @@ def migrate(connection: sqlite3.Connection, path: Path | None) -> None:
         lock.release()
 
 
+def earlier_formats(database: Path) -> list[Path]:
+    """The copies that were made before upgrades."""
+    prefix = f"{database.name}.format-"
+    return [path for path in database.parent.iterdir() if path.name.startswith(prefix)]
+
+
 def locks_folder(database: Path) -> Path:
     return database.with_name(f"{database.stem}-locks")
 

@@ -7,13 +7,14 @@ quick to rebuild. A search reads them from the newest until it has enough to ran
 
 import sqlite3
 from collections.abc import Iterable
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import groupby
 
 from agentdesk.domain.text import fold
 from agentdesk.store.database import Database
-from agentdesk.store.pacing import paced_write
+from agentdesk.store.pacing import for_each, paced_write
 from agentdesk.store.presence import Presence
 from agentdesk.store.query import Query, indexable
 
@@ -22,7 +23,7 @@ CANDIDATES = 200
 """How many of the newest matches are ranked."""
 SCANNED = 20_000
 """How many of the newest messages are read for a query with no word in it."""
-_BATCH = 500
+_BATCH, _BATCH_CHARACTERS = 500, 500_000
 _AT_ONCE = 100_000
 """Characters. Indexing more would hold up the screen."""
 _FOUND = "messages.id, session_id, title, depth, messages.text"
@@ -83,14 +84,20 @@ class SearchIndex:
         """Delete a session's messages in a shard, and empty that shard for `catch_up` to fill."""
         span = (shard * SHARD_SIZE, (shard + 1) * SHARD_SIZE - 1)
         table = f"message_index_{shard}"
+        within = "id BETWEEN ? AND ? AND session_id {} ?"
+        own, others = within.format("="), within.format("!=")
         with paced_write(self._db):
-            within = "id BETWEEN ? AND ?"
-            self._db.change(
-                f"DELETE FROM messages WHERE session_id = ? AND {within}", session_id, *span
-            )
-            self._db.change(f"UPDATE messages SET indexed = 0 WHERE {within}", *span)
+            # Marked as indexed, the session's own are passed over by any `catch_up` meanwhile.
+            marking = f"UPDATE messages SET indexed = 1 WHERE {own} AND NOT indexed"
+            self._db.change(marking, *span, session_id)
+            query = f"SELECT id FROM messages WHERE {others} AND indexed"
+            dropped = self._db.rows(query, *span, session_id)
             if shard in self._shards():
                 self._db.change(f"INSERT INTO {table} ({table}) VALUES ('delete-all')")
+        for_each(self._db, "UPDATE messages SET indexed = 0 WHERE id = ?", dropped)
+        # These go last, so that a purge that is interrupted comes back to this shard.
+        doomed = self._db.rows(f"SELECT id FROM messages WHERE {own}", *span, session_id)
+        for_each(self._db, "DELETE FROM messages WHERE id = ?", doomed)
 
     def search(self, text: str, limit: int, session_id: str | None = None) -> list[Hit]:
         """Titles first, then whole words, then words that only begin with the last term."""
@@ -136,10 +143,17 @@ class SearchIndex:
             "SELECT messages.id, text, iif(json_extract(data, '$.incomplete'), holder, NULL)"
             " FROM messages INDEXED BY messages_unindexed"
             " CROSS JOIN sessions ON sessions.id = session_id"
-            " WHERE NOT indexed ORDER BY messages.id LIMIT ?"
+            " WHERE NOT indexed ORDER BY messages.id"
         )
-        rows = self._db.rows(query, _BATCH)
-        return [(row[0], row[1]) for row in rows if not self._presence.is_alive(row[2])]
+        batch, size = [], 0
+        with self._db.connection() as connection, closing(connection.execute(query)) as rows:
+            for message_id, text, holder in rows:
+                if not self._presence.is_alive(holder):
+                    batch.append((message_id, text))
+                    size += len(text)
+                if len(batch) == _BATCH or size > _BATCH_CHARACTERS:
+                    break
+        return batch
 
     def _shards(self) -> list[int]:
         query = "SELECT name FROM sqlite_schema WHERE name GLOB 'message_index_*[0-9]'"
@@ -150,8 +164,7 @@ class SearchIndex:
         # SQLite can fold a title only if it is ASCII.
         likely = "instr(lower(title), :clue) OR length(title) < length(CAST(title AS BLOB))"
         statement = (
-            f"SELECT id, title FROM sessions WHERE ({likely}) AND {_VISIBLE}"
-            " ORDER BY updated_at DESC"
+            f"SELECT id, title FROM sessions WHERE ({likely}) AND {_VISIBLE} ORDER BY recency DESC"
         )
         hits: list[Hit] = []
         for session, title in self._rows(statement, session=session_id, clue=query.clue):

@@ -15,6 +15,8 @@ from agentdesk.store.database import Database
 from agentdesk.store.presence import Presence
 
 _SHOWN = "deleted_at IS NULL AND driver != 'plan'"
+NEXT_RECENCY = "max(?, (SELECT coalesce(max(recency), 0) + 1e-6 FROM sessions))"
+"""Takes the time. The session that gets it is the latest, even if the clock has been set back."""
 
 
 class SessionChanges(TypedDict, total=False):
@@ -26,6 +28,7 @@ class SessionChanges(TypedDict, total=False):
     pinned: bool
     archived: bool
     deleted_at: float | None
+    deleted_by: str | None
 
 
 class SessionTable:
@@ -37,9 +40,9 @@ class SessionTable:
     def create(self, workspace: Path, driver: Driver = "desk") -> str:
         session_id, now = new_id(10), time.time()
         self._db.change(
-            "INSERT INTO sessions (id, workspace, driver, created_at, updated_at)"
-            " VALUES (?, ?, ?, ?, ?)",
-            *(session_id, _column(workspace), driver, now, now),
+            "INSERT INTO sessions (id, workspace, driver, created_at, updated_at, recency)"
+            f" VALUES (?, ?, ?, ?, ?, {NEXT_RECENCY})",
+            *(session_id, _column(workspace), driver, now, now, now),
         )
         return session_id
 
@@ -57,14 +60,20 @@ class SessionTable:
         self._db.change(f"UPDATE sessions SET {columns} WHERE id = ?", *values, session_id)
 
     def newest(self, limit: int = -1) -> list[SessionInfo]:
-        query = f"SELECT * FROM sessions WHERE {_SHOWN} ORDER BY updated_at DESC LIMIT ?"
+        query = f"SELECT * FROM sessions WHERE {_SHOWN} ORDER BY recency DESC LIMIT ?"
         return [_info(row) for row in self._db.rows(query, limit)]
+
+    def latest(self, workspace: Path | None) -> str | None:
+        """The id of that workspace's latest session, or else of the latest of all."""
+        query = f"SELECT id FROM sessions WHERE {_SHOWN} {{}} ORDER BY recency DESC LIMIT 1"
+        own: str | None = self._db.value(query.format("AND workspace = ?"), _column(workspace))
+        return own or self._db.value(query.format(""))
 
     def shelf(self, *, archived: bool = False, limit: int = -1) -> list[SessionInfo]:
         """The pinned sessions, then the rest, each newest first."""
         query = (
             f"SELECT * FROM sessions WHERE archived = ? AND {_SHOWN}"
-            " ORDER BY pinned DESC, updated_at DESC LIMIT ?"
+            " ORDER BY pinned DESC, recency DESC LIMIT ?"
         )
         return [_info(row) for row in self._db.rows(query, archived, limit)]
 

@@ -9,6 +9,7 @@ from agentdesk.store.database import Database
 from agentdesk.store.file_changes import FileChanges
 from agentdesk.store.files import FileTable
 from agentdesk.store.messages import MessageTree
+from agentdesk.store.parameters import OutputSchemas, ParameterTable
 from agentdesk.store.plans import PlanTable
 from agentdesk.store.presence import Presence
 from agentdesk.store.schema import locks_folder
@@ -25,7 +26,7 @@ class Store:
     def __init__(self, path: Path | None) -> None:
         """With no path, everything lives in memory."""
         self.database = Database(path)
-        presence = Presence(locks_folder(path) if path else None)
+        self.presence = presence = Presence(locks_folder(path) if path else None)
         self.arrears = Arrears()
         self.blobs = Blobs(self.database)
         self.files = FileTable(self.database)
@@ -35,6 +36,8 @@ class Store:
         self.messages = MessageTree(self.database, self.calls, self.index, self.blobs)
         self.file_changes = FileChanges(self.database, self.blobs)
         self.unsent = Unsent(self.database)
+        self.parameters = ParameterTable(self.database)
+        self.output_schemas = OutputSchemas(self.database)
         self.wire = WireTable(self.database)
         self.plans = PlanTable(self.database, presence, self.arrears)
 

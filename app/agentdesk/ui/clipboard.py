@@ -4,8 +4,6 @@ import os
 import shutil
 import subprocess
 
-FALLBACK_FILE = "clipboard.txt"
-"""In the data folder, for text that no program has taken."""
 # Each with the variable that says its desktop is there, and the encoding that it reads.
 _CLIPBOARDS = (
     (["pbcopy"], "HOME", "utf-8"),

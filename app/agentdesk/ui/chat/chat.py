@@ -14,7 +14,7 @@ from agentdesk.domain.specs import AgentSpec, Overrides
 from agentdesk.engine import live
 from agentdesk.engine.autonomy import Autonomy
 from agentdesk.engine.choice import Choice, NoAgentError, choose
-from agentdesk.engine.desk import Desk, workspace_at
+from agentdesk.engine.desk import Desk, elsewhere, workspace_at
 from agentdesk.engine.session import Session
 from agentdesk.engine.threads import in_thread
 from agentdesk.ui.approval.pane import ApprovalPane
@@ -89,12 +89,15 @@ class Chat:
         """Open what the command line asked for. A wrong name raises."""
         launch, desk, session = self._launch, self.desk, None
         await in_thread(lambda: (desk.config, desk.store))
+        desk.store.unsent.open_window()
         if launch.agent_id:
             desk.agents.source(launch.agent_id)
         if launch.session_id or launch.continue_last:
             session = desk.session(launch.session_id) if launch.session_id else desk.last_session()
             if launch.agent_id or launch.overrides:
                 choose(desk, session, *self._preferred).keep(session)
+            if notice := elsewhere(session):
+                self.app.notify(notice, severity="warning")
         typed = self.screen.prompt.value
         self.show(session)
         self.screen.prompt.type_in(typed)
@@ -119,6 +122,7 @@ class Chat:
         self.composer.changed()
         screen.run_worker(self._follower.watch(), group="watch")
         screen.set_interval(1, self._follower.check_agent_files)
+        screen.set_interval(1, self._follower.check_writer)
         if not self.choice and not self.desk.agents.ids():
             screen.act("agent.add")
         await warming
@@ -137,6 +141,7 @@ class Chat:
         if stopping := [task for task in self.plan_runs.values() if task.cancel()]:
             await asyncio.wait(stopping)
         await self.live.aclose()
+        self.desk.store.unsent.close_window()
         for message_id, text in self._follower.unsaved.items():
             if text and message_id in self.desk.store.arrears:
                 before = self.app.failure or failure or f"{self.desk.database} cannot be written."
@@ -211,6 +216,7 @@ class Chat:
         session, screen = self.session, self.screen
         recent = session.messages(session.length() - 8) if session else []
         self.readout.usage = next((each.usage for each in reversed(recent) if each.usage), None)
+        screen.transcript.written_elsewhere = bool(session and session.is_busy_elsewhere())
         if session and session.reply:
             screen.transcript.apply(events.MessageEvent(session.reply.so_far(), streaming=True))
         folder = plain.text(plain.folder(self.current_workspace))

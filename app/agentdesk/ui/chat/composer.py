@@ -25,7 +25,7 @@ class Composer:
         self._leaving: list[str] = []
         """Texts that are out of the prompt and not yet in the store."""
         self._saved: tuple[str | None, SessionMessage] | None = None
-        """The draft as it was last read or written. Saving it again would undo another app's."""
+        """The draft as this window has it in the store."""
         self._timer: asyncio.TimerHandle | None = None
 
     def changed(self) -> None:
@@ -57,8 +57,9 @@ class Composer:
         chat, session = self._chat, self._chat.session
         if session and not chat.running and not session.waiting_calls():
             chat.live.take_queue(session.id)
-        draft = chat.desk.store.unsent.draft(chat.session_id)
-        self._saved = chat.session_id, draft
+        unsent = chat.desk.store.unsent
+        draft = unsent.draft(chat.session_id)
+        self._saved = None if unsent.is_inherited(chat.session_id) else (chat.session_id, draft)
         self._prompt.set_draft(draft.text)
         chat.tray.restore(draft)
 

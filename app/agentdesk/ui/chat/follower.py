@@ -57,6 +57,13 @@ class Follower:
                 self._agent_files = files
                 self._chat.show_agent()
 
+    def check_writer(self) -> None:
+        """A process that is killed in mid-reply changes nothing in the store."""
+        chat = self._chat
+        with suppress(StoreError):
+            if chat.screen.transcript.written_elsewhere and chat.session:
+                chat.screen.transcript.written_elsewhere = chat.session.is_busy_elsewhere()
+
     def _complain(self, error: AgentdeskError) -> None:
         """A fault of the store fails everything at once, and is told once in a while."""
         if isinstance(error, DamagedStoreError):

@@ -9,7 +9,6 @@ from agentdesk.domain.sessions import SessionInfo
 from agentdesk.engine.shelf import Shelf
 from agentdesk.engine.threads import in_thread
 from agentdesk.ui.chat.chat import Chat
-from agentdesk.ui.clipboard import FALLBACK_FILE
 from agentdesk.ui.commands.cursor import current
 from agentdesk.ui.dialogs.dialog import Ask
 
@@ -57,7 +56,6 @@ async def fork(chat: Chat, _: str) -> None:
 async def delete(chat: Chat, _: str) -> None:
     """It becomes final after a while, or when the app closes."""
     info, shelf = target(chat), Shelf(chat.desk)
-    chat.composer.save()
     shelf.delete(info.session_id)
     when = chat.deleted[info.session_id] = time.monotonic()
     _leave(chat, info)
@@ -73,8 +71,6 @@ async def delete(chat: Chat, _: str) -> None:
 
 async def make_final(chat: Chat, session_id: str) -> None:
     del chat.deleted[session_id]
-    with suppress(OSError):  # It may hold text that was copied from the session.
-        (chat.desk.folders.data / FALLBACK_FILE).unlink()
     await in_thread(Shelf(chat.desk).purge, session_id)
 
 

@@ -6,7 +6,7 @@ from agentdesk.domain.errors import AgentdeskError
 from agentdesk.engine.threads import in_thread
 from agentdesk.store.home import write_private
 from agentdesk.ui.chat.chat import Chat
-from agentdesk.ui.clipboard import FALLBACK_FILE, copy_natively
+from agentdesk.ui.clipboard import copy_natively
 from agentdesk.ui.dialogs.dialog import Confirm
 from agentdesk.ui.dialogs.picker import Item, Picker
 from agentdesk.ui.shield import unshielded
@@ -33,7 +33,7 @@ async def to_clipboard(chat: Chat, text: str) -> None:
     chat.app.copy_to_clipboard(text)
     if await in_thread(copy_natively, text):
         return chat.app.notify(f"Copied {len(text):,} characters.")
-    path = chat.desk.folders.data / FALLBACK_FILE
+    path = chat.desk.folders.clipboard
     await in_thread(write_private, path, text.encode())
     chat.app.notify(f"Asked the terminal to copy it. If it cannot, the text is in {path}.")
 

@@ -41,6 +41,7 @@ class Branch:
         self._reasoning: list[str] = []
         self._thinking_since: float | None = None
         self.retry_hint = retry_hint
+        self.written_elsewhere = False
         self.behind: set[int] = set()
 
     def __len__(self) -> int:
@@ -187,9 +188,11 @@ class Branch:
         before = self.entry(message.depth - 1) if message.role == "assistant" else None
         caller = self.caller(before.message) if before else None
         speaker = (caller.message.agent_id, caller.message.model) if caller else None
+        is_last = message.depth == self._length - 1
+        arriving = self.written_elsewhere and is_last and message.incomplete and not message.error
         return Setting(
             siblings=self._source.siblings(message) if self._source else (1, 1),
             continues=speaker == (message.agent_id, message.model),
-            streaming=entry is self._live,
-            retry_hint=self.retry_hint if message.depth == self._length - 1 else "",
+            streaming=entry is self._live or arriving,
+            retry_hint=self.retry_hint if is_last else "",
         )

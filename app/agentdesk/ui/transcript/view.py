@@ -56,6 +56,8 @@ class Transcript(Pager):
     """Shown in the middle while there are no messages."""
     retry_hint = var("", init=False)
     """Shown under the last reply if it is incomplete or failed."""
+    written_elsewhere = var(False, init=False)
+    """Another process is running a turn, so a last reply that is incomplete is still arriving."""
 
     class Copy(Pager.Copy):
         """The user has selected `text` with the mouse."""
@@ -99,6 +101,7 @@ class Transcript(Pager):
     def show(self, source: Source | None) -> None:
         """Open another conversation, at its end."""
         self._port.items = self._branch = Branch(source, self.retry_hint)
+        self._branch.written_elsewhere = self.written_elsewhere
         self._picked = None
         self.highlight(())
         self.follow()
@@ -154,6 +157,10 @@ class Transcript(Pager):
         self._branch.retry_hint = hint
         self._branch.changed(len(self._branch) - 1)
         self._redraw()
+
+    def watch_written_elsewhere(self, elsewhere: bool) -> None:
+        self._branch.written_elsewhere = elsewhere
+        self.reload()
 
     def focus_on_click(self) -> bool:
         """Or what is typed after a stray click would act as the transcript's keys."""
