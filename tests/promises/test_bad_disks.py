@@ -11,7 +11,7 @@ import pytest
 
 from agentdesk import AgentdeskError, Plan, Plans, PlanSession, StoreError
 from tests.support.apps import running_app
-from tests.support.command_line import PROGRAM, OnTerminal, agentdesk, start
+from tests.support.command_line import PROGRAM, OnTerminal, agentdesk, start, with_mount
 from tests.support.desks import FunctionTool, until
 from tests.support.scripted_server import Call, Pause
 
@@ -194,12 +194,7 @@ def test_output_that_meets_a_full_disk_says_so(chat):
 
 def test_a_home_that_cannot_be_written_is_named(chat, home, workspace):
     agentdesk("backup", "saved.zip")
-    mount = 'mount --bind "$0" "$0" && mount -o remount,bind,ro "$0" && exec "$@"'
-    read_only = ["unshare", "-rm", "sh", "-c", mount, home]
-    try:
-        subprocess.run([*read_only, "true"], check=True, capture_output=True)
-    except (OSError, subprocess.CalledProcessError):
-        pytest.skip("This system gives a process no mounts of its own.")
+    read_only = with_mount('mount --bind "$0" "$0" && mount -o remount,bind,ro "$0"', home)
     for command in (["run", "Hello."], ["restore", "saved.zip"]):
         run = subprocess.run(
             [*read_only, PROGRAM, *command], input="", capture_output=True, text=True, check=False

@@ -8,7 +8,7 @@ import pytest
 
 from agentdesk import Desk, Plans, SessionBusyError
 from agentdesk.engine.shelf import Shelf
-from tests.support.command_line import agentdesk, write_plugin
+from tests.support.command_line import agentdesk, with_mount, write_plugin
 from tests.support.plans import TEXT, schema, write_plan
 from tests.support.scripted_server import Call
 from tests.support.shelves import chat as session_with
@@ -54,13 +54,8 @@ assert Desk.user().store.database.value("PRAGMA integrity_check") == "ok"
 """
 
 
-def test_sessions_are_listed_and_deleted_on_a_disk_with_no_free_byte(tmp_path):
-    mount = 'mount -t tmpfs -o size=64m none "$0" && AGENTDESK_HOME="$0/home" exec "$@"'
-    small_disk = ["unshare", "-rm", "sh", "-c", mount, tmp_path]
-    try:
-        subprocess.run([*small_disk, "true"], check=True, capture_output=True)
-    except (OSError, subprocess.CalledProcessError):
-        pytest.skip("This system gives a process no mounts of its own.")
+def test_sessions_are_listed_and_deleted_on_a_disk_with_no_free_byte(home):
+    small_disk = with_mount('mount -t tmpfs -o size=64m none "$0"', home.parent)
     root = Path(__file__).parents[2]
     subprocess.run([*small_disk, sys.executable, "-c", ON_A_FULL_DISK], check=True, cwd=root)
 

@@ -8,6 +8,7 @@ import sys
 import time
 from pathlib import Path
 
+import pytest
 from click.testing import CliRunner
 
 from agentdesk.cli import main
@@ -41,6 +42,16 @@ def write_plugin(home, source):
 def start(*args, **streams):
     usual = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     return subprocess.Popen([PROGRAM, *args], **usual | streams)
+
+
+def with_mount(mount, folder):
+    """The start of a command that runs after the shell line `mount`, in which $0 is the folder."""
+    prefix = ["unshare", "-rm", "sh", "-c", f'{mount} && exec "$@"', folder]
+    try:
+        subprocess.run([*prefix, "true"], check=True, capture_output=True)
+    except (OSError, subprocess.CalledProcessError):
+        pytest.skip("This system gives a process no mounts of its own.")
+    return prefix
 
 
 class OnTerminal:
