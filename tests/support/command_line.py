@@ -46,14 +46,14 @@ def start(*args, **streams):
 class OnTerminal:
     """`agentdesk` with a controlling terminal. With `piped`, that is its stdin instead."""
 
-    def __init__(self, *args, piped=None, environment=None):
+    def __init__(self, *args, piped=None, environment=None, controlling=True):
         self._master, slave = os.openpty()
         adopt = (
             "import fcntl, os, sys, termios; fcntl.ioctl(2, termios.TIOCSCTTY, 0);"
             "os.execv(sys.argv[1], sys.argv[1:])"
         )
         self.process = subprocess.Popen(
-            [sys.executable, "-S", "-c", adopt, PROGRAM, *args],
+            [*[sys.executable, "-S", "-c", adopt] * controlling, PROGRAM, *args],
             stdin=slave if piped is None else subprocess.PIPE,
             stdout=slave,
             stderr=slave,
@@ -73,7 +73,12 @@ class OnTerminal:
     def __exit__(self, *_):
         self.process.kill()
         self.process.wait()
+        if self._master:
+            self.hang_up()
+
+    def hang_up(self):
         os.close(self._master)
+        self._master = None
 
     @property
     def screen(self):

@@ -55,6 +55,20 @@ def test_kill_9_keeps_the_partial_reply_and_the_draft(chat, server):
         assert "unsent" in app.screen
 
 
+@pytest.mark.parametrize("controlling", [True, False], ids=["SIGHUP", "no signal"])
+def test_the_app_ends_with_its_terminal_and_loses_nothing(chat, server, home, controlling):
+    write_plugin(home, "from agentdesk.ui.chat import composer\ncomposer.SAVE_SECONDS = 600")
+    server.reply("Half a thought", Pause())
+    with OnTerminal("-c", controlling=controlling) as app:
+        app.expect("for commands", then="Hello\r")
+        app.expect("Half a thought", then="\x1b[200~unsent\x1b[201~")
+        app.expect("unsent")
+        app.hang_up()
+        assert app.process.wait(20) == 1
+    assert draft(chat, chat.session.id) == "unsent"
+    assert chat.texts() == ["Hello", "Half a thought"]
+
+
 @pytest.mark.parametrize("disabled", ["0", "1"])
 def test_the_kitty_keyboard_protocol_can_be_left_off(chat, disabled):
     with OnTerminal(environment={"TEXTUAL_DISABLE_KITTY_KEY": disabled}) as app:

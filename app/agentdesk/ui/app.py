@@ -1,5 +1,6 @@
 """The Textual app: its theme, its keys and its one main screen."""
 
+import asyncio
 import os
 import time
 from pathlib import Path
@@ -17,6 +18,7 @@ from agentdesk.store.home import user_folders
 from agentdesk.store.toml_files import read_toml
 from agentdesk.ui.actions import ACTIONS, Keys, bindings_for
 from agentdesk.ui.chat.screen import ChatScreen
+from agentdesk.ui.hangup import leave_on_hangup
 from agentdesk.ui.key_order import act_in_turn, take_key
 from agentdesk.ui.keymap import unknown_ids
 from agentdesk.ui.launch import Launch
@@ -62,6 +64,7 @@ class DeskApp(App[None], inherit_bindings=False):
         return self.main
 
     def on_mount(self) -> None:
+        self._hangup = asyncio.create_task(leave_on_hangup(self))
         if self.keys.rebound or self.keys.problems:
             self.run_worker(self._report_keys())
 

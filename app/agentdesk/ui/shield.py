@@ -3,12 +3,24 @@
 Textual catches only what goes through `sys.stdout` and `sys.stderr`.
 """
 
+import io
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 _STREAMS = {1: "__stdout__", 2: "__stderr__"}
+
+
+class _Screen(io.FileIO):
+    """It drops what a dead terminal refuses. After a failed write, Textual would block for ever."""
+
+    def write(self, data: Any, /) -> int:
+        try:
+            return super().write(data)
+        except OSError:
+            return len(data)
 
 
 @contextmanager
@@ -19,7 +31,8 @@ def shielded() -> Iterator[None]:
             nowhere = stack.enter_context(open(os.devnull, "wb"))  # noqa: PTH123
             for descriptor, name in _STREAMS.items():
                 if usual := getattr(sys, name):
-                    copy = os.fdopen(os.dup(descriptor), "w", 1, usual.encoding, usual.errors)
+                    raw = io.BufferedWriter(_Screen(os.dup(descriptor), "w"))
+                    copy = io.TextIOWrapper(raw, usual.encoding, usual.errors, line_buffering=True)
                     setattr(sys, name, stack.enter_context(copy))
                     stack.callback(setattr, sys, name, usual)
                     stack.enter_context(_leading(descriptor, nowhere.fileno()))
