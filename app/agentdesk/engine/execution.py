@@ -70,6 +70,7 @@ async def execute(tool: Tool, context: CallContext, timeout: float | None) -> No
         drop(session, call, _RUNNING, STOPPED)
         raise
     finally:
+        context.stopped = True
         if task.cancel():
             await asyncio.wait([task], timeout=GRACE_SECONDS)
         if call.id not in session.store.arrears:
@@ -101,7 +102,7 @@ async def _watch(
         if timeout and all(question.state.ended for question in calls.questions(call)):
             spent += REPORT_SECONDS
             if spent >= timeout:
-                task.cancel()
+                task.cancel("timeout")
                 await asyncio.wait([task], timeout=GRACE_SECONDS)
                 error = f"It did not finish within {timeout:g} s, and was stopped."
                 return await _finish(context, context.printed(), error=error)

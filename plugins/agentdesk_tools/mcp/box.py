@@ -51,7 +51,9 @@ class ServerBox(Toolbox):
 
     async def connect(self) -> "Connection":
         """Callers share one start, which goes on when they are cancelled."""
-        if self._connection and self._connection.alive:
+        if (connection := self._connection) and await connection.usable():
+            return connection
+        if self._connection and self._connection.alive:  # Another caller has restarted it.
             return self._connection
         if not self._opening or self._opening.done():
             # The connection outlives this call, and must not carry its context along.

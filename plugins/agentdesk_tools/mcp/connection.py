@@ -21,6 +21,11 @@ from agentdesk_tools.mcp.settings import ServerSettings
 
 MAX_PAGES = 1000
 RELISTEN_SECONDS = 10
+CHECK_SECONDS = 2
+"""How long a server has to show that it is not stuck, after a call has run out of time."""
+STOPPED_CHECK_SECONDS = 10
+"""The same after the user has stopped a call, on which the server may fairly still be working."""
+_MOST_TIMEOUTS = 2
 _CLIENT = types.Implementation(name="agentdesk", version=version("agentdesk-tui"))
 
 # With no handler, logging prints the SDK's complaints about a server over the screen.
@@ -49,6 +54,10 @@ class Connection:
         self._listing = asyncio.Lock()
         self._turn = asyncio.Lock()
         self._askers: list[Asker] = []
+        self._doubted = False
+        """A call was given up on, and the server has not answered since."""
+        self._timeouts = 0
+        self._check: asyncio.Task[None] | None = None
         self._status = 200
         self._cause = ""
         self._ready: asyncio.Future[None] = asyncio.Future()
@@ -58,6 +67,13 @@ class Connection:
     @property
     def alive(self) -> bool:
         return self._ready.done() and not self._over.is_set()
+
+    async def usable(self) -> bool:
+        """Whether it is alive and not stuck. Finding out may take a few seconds."""
+        self._begin_check(STOPPED_CHECK_SECONDS)
+        if self._check and not self._check.done():
+            await asyncio.wait([self._check])
+        return self.alive
 
     async def started(self) -> None:
         limit = self.settings.start_timeout
@@ -105,14 +121,38 @@ class Connection:
                 await asyncio.wait(either, return_when="FIRST_COMPLETED")
                 if asker.failed.done():
                     asker.failed.result().result()
+                self._doubted, self._timeouts = False, 0
                 return request.result()
+            except asyncio.CancelledError as stop:
+                self._doubted = True
+                self._timeouts += stop.args == ("timeout",)
+                raise
             finally:
                 self._askers.remove(asker)
+                if self._timeouts:
+                    self._begin_check(CHECK_SECONDS)
                 # Cancelling the request is what tells the server.
                 tasks = [request, *asker.open]
                 for task in tasks:
                     task.cancel()
                 await asyncio.gather(*tasks, return_exceptions=True)
+
+    def _begin_check(self, seconds: float) -> None:
+        """Not while another call runs, since that may be what keeps the server from answering."""
+        if self._doubted and self.alive and not self._askers:
+            self._doubted = False
+            self._check = asyncio.create_task(self._end_if_stuck(seconds))
+
+    async def _end_if_stuck(self, seconds: float) -> None:
+        """Stuck is one that answers nothing, or whose calls keep running out of time."""
+        if self._timeouts < _MOST_TIMEOUTS:
+            # The modern protocol has no ping. An error is an answer too.
+            asking = asyncio.create_task(self._client.list_tools())
+            asking.add_done_callback(lambda task: task.cancelled() or task.exception())
+            if (await asyncio.wait([asking], timeout=seconds))[0]:
+                return
+            asking.cancel()
+        self._over.set()
 
     async def _request(
         self, name: str, arguments: dict[str, Any], context: ToolContext, asker: Asker

@@ -10,8 +10,11 @@ import psutil
 import pytest
 
 from agentdesk import ToolError
+from agentdesk_tools.mcp import connection
 from agentdesk_tools.mcp.log import MAX_BYTES
+from tests.support.desks import stop, until
 from tests.support.mcp_boxes import SERVER, boxes, http_server, python_server, tools_of
+from tests.support.scripted_server import Call
 from tests.support.tool_context import FakeContext
 
 DEAF = """
@@ -29,6 +32,24 @@ result = {"protocolVersion": "2025-03-26", "capabilities": {},
           "serverInfo": {"name": "strict", "version": "1"}}
 print(json.dumps({"jsonrpc": "2.0", "id": first["id"], "result": result}), flush=True)
 sys.stdin.read()
+"""
+STICKY = """
+import json, os, sys
+for message in map(json.loads, sys.stdin):
+    name = message.get("params", {}).get("name")
+    if name == "freeze":
+        print("frozen", file=sys.stderr, flush=True)
+        sys.stdin.read()
+    elif "id" in message and name != "hang":
+        tools = [{"name": n, "inputSchema": {"type": "object"}} for n in ("pid", "hang", "freeze")]
+        result = {
+            "initialize": {"protocolVersion": "2025-03-26", "capabilities": {"tools": {}},
+                           "serverInfo": {"name": "sticky", "version": "1"}},
+            "tools/list": {"tools": tools},
+            "tools/call": {"content": [{"type": "text", "text": str(os.getpid())}]},
+        }.get(message["method"])
+        answer = {"result": result} if result else {"error": {"code": -32601, "message": "No"}}
+        print(json.dumps({"jsonrpc": "2.0", "id": message["id"]} | answer), flush=True)
 """
 
 
@@ -111,6 +132,37 @@ async def test_a_dead_server_shows_its_last_words_and_starts_again(make, context
     with pytest.raises(ToolError, match=r"(?s)stopped during the call.*last words.*status 3"):
         await context.call(tools["die"])
     assert (await context.call(tools["a_b"])).text == "a_b"
+
+
+@pytest.mark.parametrize(
+    ("tools", "kept"),
+    [(["hang"], True), (["freeze"], False), (["hang", "hang"], False)],
+    ids=["one slow call", "no answer at all", "every call hangs"],
+)
+async def test_a_stuck_server_starts_again(make, context, chat, server, monkeypatch, tools, kept):
+    monkeypatch.setattr(connection, "CHECK_SECONDS", 0.1 + 30 * kept, raising=False)
+    offered = await tools_of(make(python_server("-c", STICKY, tool_timeout=0.1)), context)
+    first = (await context.call(offered["pid"])).text
+    chat.configure(tools=[], allow=["box__*"])
+    chat.tools = list(offered.values())
+    for name in tools:
+        server.reply(Call(f"box__{name}"))
+    server.reply("Done.")
+    await chat.say()
+    async with asyncio.timeout(20):
+        assert ((await context.call(offered["pid"])).text == first) == kept
+
+
+async def test_a_server_that_stays_silent_after_esc_starts_again(make, context, log, monkeypatch):
+    monkeypatch.setattr(connection, "STOPPED_CHECK_SECONDS", 0.1, raising=False)
+    tools = await tools_of(make(python_server("-c", STICKY)), context)
+    first = int((await context.call(tools["pid"])).text)
+    call = asyncio.create_task(context.call(tools["freeze"]))
+    await until(lambda: "frozen" in log.read_text())
+    await stop(call)
+    async with asyncio.timeout(20):
+        assert int((await context.call(tools["pid"])).text) != first
+    await ended(first)
 
 
 async def test_a_server_that_died_while_idle_starts_again(make, context, log):
