@@ -49,6 +49,8 @@ from agentdesk.domain.ingest import Document as Document
 from agentdesk.domain.ingest import Ingester as Ingester
 from agentdesk.domain.ingest import IngestSource as IngestSource
 from agentdesk.domain.ingest import Section as Section
+from agentdesk.domain.ingest import too_large as too_large
+from agentdesk.domain.limits import check_reply_length as check_reply_length
 from agentdesk.domain.messages import MessagePart as MessagePart
 from agentdesk.domain.messages import MessageRole as MessageRole
 from agentdesk.domain.messages import SessionMessage as SessionMessage
@@ -93,6 +95,7 @@ from agentdesk.host.servers.failures import ServerFailures as ServerFailures
 from agentdesk.host.servers.failures import UnknownModelError as UnknownModelError
 from agentdesk.host.servers.sse import STREAM_DONE as STREAM_DONE
 from agentdesk.host.urls import normal_url as normal_url
+from agentdesk.host.workers import in_worker as in_worker
 from agentdesk.plans.check import PlanError as PlanError
 from agentdesk.plans.format import Plan as Plan
 from agentdesk.plans.format import PlanSession as PlanSession

@@ -76,6 +76,8 @@ class ChatReply(StreamedReply):
                 self._read_parts(content)
         for place, fragment in enumerate(delta.get("tool_calls") or ()):
             self._fragments.add(fragment | {"index": place} if whole else fragment)
+            function = fragment.get("function") or {}
+            self._length += sum(len(str(part)) for part in function.values())
         if (reason := choice.get("finish_reason")) and not chunk.get("error"):
             kind = reason.partition(":")[0]  # Google adds the cause.
             if kind in _BROKEN_OFF:

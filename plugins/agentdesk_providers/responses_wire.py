@@ -96,6 +96,7 @@ class ResponsesReply(StreamedReply):
                 self._summaries += 1
             case "response.function_call_arguments.delta":
                 self._calling = True
+                self._length += len(str(event.get("delta")))
             case "response.output_item.done":
                 self._items.append(dict(event["item"]))
             case "response.completed" | "response.incomplete":

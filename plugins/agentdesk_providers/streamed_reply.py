@@ -14,6 +14,7 @@ from agentdesk import (
     ServerFailures,
     StatusEvent,
     WarningEvent,
+    check_reply_length,
 )
 from agentdesk_providers.call_fragments import is_whole
 from agentdesk_providers.chat_request import callable_tools
@@ -32,6 +33,8 @@ class StreamedReply(ABC):
         self._failures = failures
         self._words = ReplyText()
         self._content: list[str] = []
+        self._length = 0
+        """Of what has come. A subclass adds what it reads apart from `_content`, such as calls."""
         self._reason: Reason | None = None
         self._done = False
         self._progress: StatusEvent | None = None
@@ -53,6 +56,7 @@ class StreamedReply(ABC):
                         yield event
                     if self._done:
                         break
+                    check_reply_length(self._length)
                     if not announced and self._is_calling():
                         announced = True
                         yield StatusEvent("Writing a tool call")
@@ -87,6 +91,7 @@ class StreamedReply(ABC):
 
     async def _pass_content(self, last: bool) -> None:
         content, self._content = "".join(self._content), []
+        self._length += len(content)
         self._words.add_content(await self._sift(content, last))
 
     def _read_all(self, chunks: list[Json]) -> None:

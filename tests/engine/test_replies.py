@@ -1,4 +1,5 @@
 import asyncio
+from pathlib import Path
 
 import pytest
 
@@ -45,6 +46,39 @@ async def test_a_dropped_stream_keeps_its_text_and_runs_no_call(chat, server, ab
     await chat.run()
     assert chat.texts() == ["Go.", "whole"]
     assert chat.session.siblings(chat.session.last()) == (2, 2)
+
+
+@pytest.mark.parametrize(
+    "piece",
+    [
+        "x" * 500_000,
+        Think("x" * 500_000),
+        {"tool_calls": [{"index": 0, "function": {"name": "act", "arguments": "x" * 500_000}}]},
+    ],
+    ids=["text", "reasoning", "argument"],
+)
+async def test_an_endless_reply_is_stopped_and_kept(chat, server, piece):
+    server.reply("So: ", *[piece] * 9, Pause())
+    async with asyncio.timeout(30):
+        result = await chat.say()
+    assert "over 4,000,000 characters" in result.error
+    cut = chat.session.last()
+    assert (cut.text[:3], cut.incomplete, chat.calls()) == ("So:", True, [])
+
+
+@pytest.mark.parametrize("field", ["text", "reasoning"])
+def test_saving_a_long_reply_writes_little_more_than_what_is_new(chat, field):
+    store, session_id = chat.desk.store, chat.session.id
+    store.database.value("PRAGMA wal_autocheckpoint = 0")
+    empty = SessionMessage(role="assistant", incomplete=True)
+    reply = store.messages.append(session_id, empty, streaming=True)
+    for count in range(1, 101):
+        setattr(reply, field, "wörd and " * 500 * count + "last")
+        store.messages.save(session_id, reply, final=False)
+    assert store.messages.get(reply.id) == reply
+    assert Path(f"{chat.desk.database}-wal").stat().st_size < 10 * len(getattr(reply, field))
+    if field == "text":
+        assert store.index.search("last", 5)[0].snippet.endswith("and last")
 
 
 async def test_stopping_a_reply_keeps_it_and_closes_the_stream(chat, server):

@@ -4,20 +4,24 @@ import asyncio
 import os
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import aclosing, suppress
+from unittest.mock import Mock
 
 import httpx
 import psutil
 import pytest
 
 from agentdesk.domain.config import LocalConfig
-from agentdesk.domain.errors import ModelError
+from agentdesk.domain.errors import ModelError, ProviderError
 from agentdesk.domain.specs import AgentSpec
+from agentdesk.engine.connection import Connection
+from agentdesk.engine.desk import Desk
 from agentdesk.local import registry
 from agentdesk.local.launch import server_program
 from agentdesk.local.pull import delete_model
 from agentdesk.local.server import serve_model
 from tests.support.hub import tiny_llama
+from tests.support.provider_runs import prompt
 
 CLIENT = """
 import asyncio, sys
@@ -222,6 +226,22 @@ async def test_a_crash_leaves_no_orphan_and_the_next_turn_restarts(serve, folder
     assert second != first
     assert ask(second, "/health") == {"status": "ok"}
     await ended(*running)
+
+
+@pytest.mark.parametrize(
+    ("victim", "cause"),
+    [(0, "supervised it was killed"), (1, r"signal 9 \(Killed\)\. Memory")],
+    ids=["supervisor", "server"],
+)
+async def test_a_killed_server_is_reported_with_its_cause_and_log(folders, victim, cause):
+    async with aclosing(Connection(Desk.user(), AgentSpec(), lambda event: None)) as connection:
+        await connection.open()
+        [entry], running = registry.entries(folders), processes(folders)
+        running[victim].kill()
+        await ended(*running)
+        with pytest.raises(ProviderError, match=f"model server stopped: .*{cause}") as failure:
+            await connection.stream(prompt("Hi"), Mock(begun=False))
+    assert str(entry.log) in failure.value.hint
 
 
 async def test_cancelling_a_load_ends_the_server(folders, tmp_path):

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from dataclasses import dataclass, field
 
+from agentdesk.domain.errors import ProviderError
 from agentdesk.domain.events import ProviderEvent, StatusEvent
 from agentdesk.domain.prompt import Prompt
 from agentdesk.domain.specs import AgentSpec
@@ -28,6 +29,10 @@ class ModelInfo:
 class Endpoint:
     base_url: str
     api_key: str | None = field(default=None, repr=False)
+    why_gone: Callable[[], Awaitable[ProviderError | None]] | None = field(
+        default=None, repr=False, compare=False
+    )
+    """For after a failed request: what ended the server, or None if it still runs."""
 
 
 @dataclass(frozen=True, slots=True)

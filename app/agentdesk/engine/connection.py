@@ -8,9 +8,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from agentdesk.domain.errors import AgentdeskError, ProviderError
-from agentdesk.domain.events import EndEvent, StatusEvent, StreamEvent
+from agentdesk.domain.events import EndEvent, ReasoningDelta, StatusEvent, StreamEvent, TextDelta
+from agentdesk.domain.limits import check_reply_length
 from agentdesk.domain.prompt import Prompt
-from agentdesk.domain.providers import ModelInfo, Provider
+from agentdesk.domain.providers import Endpoint, ModelInfo, Provider
 from agentdesk.domain.specs import AgentSpec
 from agentdesk.domain.text import without_key
 from agentdesk.engine.wire import expect_request
@@ -40,6 +41,7 @@ class Connection:
         self._agent = agent
         self._report = report
         self._provider: Provider | None = None
+        self._served: Endpoint | None = None
         self.model: ModelInfo | None = None
         """Known once it is open."""
 
@@ -53,11 +55,14 @@ class Connection:
         async def attempt() -> EndEvent:
             assert self._provider
             expect_request(prompt, self._provider.context.api_key)
+            length = 0
             async with aclosing(self._provider.stream(prompt)) as events:
                 async for event in events:
                     if isinstance(event, EndEvent):
                         return event
                     reply.take(event)
+                    if isinstance(event, TextDelta | ReasoningDelta):
+                        check_reply_length(length := length + len(event.text))
             raise ProviderError(
                 "The server closed the stream before the reply had ended.",
                 "Check that it is still running, and retry.",
@@ -81,8 +86,12 @@ class Connection:
             await provider.aclose()
 
     async def _connect(self) -> ModelInfo:
-        self._provider = self._provider or await self._desk.provider(self._agent, self._report)
+        if not self._provider:
+            self._provider = await self._desk.provider(self._agent, self._report, self._serves)
         return await self._provider.connect()
+
+    def _serves(self, endpoint: Endpoint) -> None:
+        self._served = endpoint
 
     async def _persist(
         self, attempt: Callable[[], Awaitable[Result]], harmless: Callable[[], bool]
@@ -102,8 +111,16 @@ class Connection:
         return await self._guarded(attempt)
 
     async def _guarded(self, attempt: Callable[[], Awaitable[Result]]) -> Result:
-        with provider_failures(self._agent, lambda: self._provider):
-            return await attempt()
+        try:
+            with provider_failures(self._agent, lambda: self._provider):
+                return await attempt()
+        except ProviderError as error:
+            # A subclass is a server's answer, and connecting again starts a dead server anew.
+            if type(error) is not ProviderError or (error.retryable and not self.model):
+                raise
+            if self._served and self._served.why_gone and (cause := await self._served.why_gone()):
+                raise cause from error
+            raise
 
 
 @contextmanager

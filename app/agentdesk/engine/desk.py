@@ -137,14 +137,18 @@ class Desk:
         return self.session(newest[0].session_id)
 
     async def provider(
-        self, spec: AgentSpec, report: Callable[[StatusEvent], None] = lambda status: None
+        self,
+        spec: AgentSpec,
+        report: Callable[[StatusEvent], None] = lambda status: None,
+        served: Callable[[Endpoint], None] = lambda endpoint: None,
     ) -> Provider:
         """A provider for the agent, with its key. The caller closes it."""
 
         async def serve() -> Endpoint:
             from agentdesk.local.server import serve_model
 
-            return await serve_model(spec, self.folders, self.config.local, report)
+            served(endpoint := await serve_model(spec, self.folders, self.config.local, report))
+            return endpoint
 
         kind = self.plugins.provider(spec.type)
         self.keys.found(spec, key := await find_key(spec, kind))

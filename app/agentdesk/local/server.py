@@ -8,10 +8,12 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from dataclasses import replace
+from functools import partial
 from multiprocessing.connection import Connection
 
 from agentdesk.domain.config import LocalConfig
-from agentdesk.domain.errors import ModelError
+from agentdesk.domain.errors import ModelError, ProviderError
 from agentdesk.domain.events import StatusEvent
 from agentdesk.domain.folders import Folders
 from agentdesk.domain.providers import Endpoint
@@ -26,6 +28,7 @@ from agentdesk.store.home import cannot_write, private_folder
 _POLL_SECONDS = 0.02
 _CONTACT_SECONDS = 60
 _QUIET_SECONDS = 0.25
+_DYING_SECONDS = 2
 
 
 async def serve_model(
@@ -50,7 +53,7 @@ async def serve_model(
                     if endpoint := await _answer(connection, lambda: report(loading)):
                         LEASES.keep(entry, connection)
                         unless_kept.pop_all()
-                        return endpoint
+                        return replace(endpoint, why_gone=partial(_why_gone, entry, endpoint))
             elif supervisor and supervisor.returncode:
                 from agentdesk.local.process import failure
 
@@ -65,6 +68,18 @@ async def serve_model(
         "The model server does not answer.",
         f"Run `agentdesk models unload`, and try again. The log is {entry.log}.",
     )
+
+
+async def _why_gone(entry: Entry, endpoint: Endpoint) -> ProviderError | None:
+    """A server's connections close a moment before its supervisor has noted its end."""
+    from agentdesk.local.process import stoppage
+
+    deadline = time.monotonic() + _DYING_SECONDS
+    while True:
+        cause = stoppage(entry.log, endpoint.base_url, supervised=entry.lock.is_held())
+        if cause or time.monotonic() > deadline:
+            return cause
+        await asyncio.sleep(_POLL_SECONDS)
 
 
 async def _answer(connection: Connection, on_wait: Callable[[], None]) -> Endpoint | None:

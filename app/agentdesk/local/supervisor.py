@@ -105,6 +105,8 @@ class Supervisor:
             if self._answer is None:
                 self._set_answer(message="The model was unloaded while it was loading.", hint="")
             self._changed.wait_for(lambda: not self._unanswered, timeout=2)
+        if self._server:
+            self._server.note_end()
         self._entry.clear()
         if self._server:
             self._server.child.kill()

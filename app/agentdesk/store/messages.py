@@ -20,6 +20,7 @@ _CURRENT = (
     " WHERE message_id = id AND session_id = ? AND depth < ?"
 )
 TITLE_LENGTH = 60
+_PADDED_FROM = 8192
 
 
 class MessageTree:
@@ -156,9 +157,12 @@ class MessageTree:
 
     def save(self, session_id: str, message: SessionMessage, *, final: bool) -> None:
         """Store more of a streaming reply. The `final` save brings its calls with it."""
+        data, text = _data(message), message.text
+        if message.incomplete and not final and len(data) + len(text) > _PADDED_FROM:
+            data, text = _padded(data, " "), _padded(text, "\0")
         with self._db.write():
             statement = "UPDATE messages SET data = ?, text = ? WHERE id = ?"
-            self._db.change(statement, _data(message), message.text, message.id)
+            self._db.change(statement, data, text, message.id)
             if final:
                 self._complete(session_id, message)
 
@@ -230,6 +234,14 @@ def _data(message: SessionMessage) -> str:
     return message.model_dump_json(exclude_defaults=True, exclude=_COLUMNS | {"requested_actions"})
 
 
+def _padded(value: str, filler: str) -> str:
+    """With room to grow. SQLite writes only the changed pages of a row that keeps its size."""
+    size = len(value.encode())
+    return value + filler * (max(2 ** size.bit_length(), _PADDED_FROM) - size)
+
+
 def _message(row: sqlite3.Row) -> SessionMessage:
     columns = {name: row[name] for name in _COLUMNS}
+    if row["data"].endswith(" "):  # It is streaming, or was when its process died.
+        columns["text"] = columns["text"].rstrip("\0")
     return SessionMessage.model_validate(json.loads(row["data"]) | columns)

@@ -115,7 +115,7 @@ class SearchIndex:
             seen.update(row["id"] for row in rows)
             rows.sort(key=lambda row: query.score(row["text"]), reverse=True)
             hits += [
-                Hit(session, title, message_id, depth, *query.snippet(content))
+                Hit(session, title, message_id, depth, *query.snippet(content.rstrip("\0")))
                 for message_id, session, title, depth, content in rows[: limit - len(hits)]
             ]
         return hits

@@ -7,6 +7,7 @@ from contextlib import aclosing, asynccontextmanager
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
+from agentdesk.domain.errors import ProviderError
 from agentdesk.host.http import http_client
 from agentdesk.host.servers.address import Address
 from agentdesk.host.servers.batching import batched
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 
 _ERROR_BYTES = 2**16
 _LOOKUP_SECONDS = 30
+_STREAM_BYTES = 256 * 2**20
+"""About a million tokens, each in an event of its own."""
 _warm: set[str] = set()
 """The origins that a client has been made for, after which making one is quick."""
 
@@ -61,10 +64,15 @@ class ServerConnection:
         size = 0
         async with aclosing(batched(pieces)) as batches:
             async for data in batches:
+                if (size := size + len(data)) > _STREAM_BYTES:
+                    raise ProviderError(
+                        f"The reply was stopped, because it took over {_STREAM_BYTES // 2**20} MB.",
+                        "The server may be in a loop. Try again, or look at its log.",
+                    )
                 if events := parser.feed(data):
                     other = None
                     yield events
-                elif other is not None and (size := size + len(data)) < MAX_EVENT_BYTES:
+                elif other is not None and size < MAX_EVENT_BYTES:
                     other.append(data)
                 if parser.broken is not None:
                     raise self.failures.not_an_api(parser.broken)
