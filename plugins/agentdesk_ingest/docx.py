@@ -8,7 +8,7 @@ from zipfile import ZipFile
 
 import mammoth
 
-from agentdesk import Document, IngestSource, Section
+from agentdesk import Document, IngestSource, Section, too_large
 from agentdesk_ingest.failures import empty
 from agentdesk_ingest.markdown import Converter, parse
 from agentdesk_ingest.notes import not_read
@@ -16,6 +16,7 @@ from agentdesk_ingest.package import limit_size, members, open_package
 
 MAX_XML_MB = 64
 """Mammoth's tree takes tens of times the memory of the XML."""
+MAX_ELEMENTS = 1_500_000
 
 _STYLES = """
 p[style-name='Title'] => h1:fresh
@@ -40,7 +41,7 @@ def read(source: IngestSource) -> Document:
     with open_package(source, "a Word document") as package:
         limit_size(source, package, ".xml", MAX_XML_MB)
         markup = mammoth.convert_to_html(
-            _prepared(package),
+            _prepared(source, package),
             style_map=_STYLES,
             include_embedded_style_map=False,
             convert_image=mammoth.images.img_element(lambda image: {}),
@@ -66,11 +67,13 @@ def read(source: IngestSource) -> Document:
     return Document(sections, notes)
 
 
-def _prepared(package: ZipFile) -> BytesIO:
+def _prepared(source: IngestSource, package: ZipFile) -> BytesIO:
     """The XML parts, with empty cells where a row starts late: mammoth would shift it left."""
     with ZipFile(copy := BytesIO(), "w") as prepared:
         for name in dict.fromkeys(members(package, r".*\.(xml|rels)")):
             xml = package.read(name)
+            if xml.count(b"<") - xml.count(b"</") > MAX_ELEMENTS:
+                raise too_large(source, f"it has more than {MAX_ELEMENTS:,} XML elements")
             prepared.writestr(name, _LATE_ROW.sub(lambda m: m[0] + b"<w:tc/>" * int(m[1]), xml))
     return copy
 

@@ -39,8 +39,8 @@ def protected(source: IngestSource) -> IngestError:
     )
 
 
-def too_large(source: IngestSource, excess: str) -> IngestError:
-    return IngestError(f"{source.file_name} is too large: {excess}.", "Attach a smaller part.")
+class ExcessError(Exception):
+    """A limit was passed in code that does not know the file. Its text is for `too_large`."""
 
 
 @contextmanager

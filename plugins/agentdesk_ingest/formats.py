@@ -1,10 +1,11 @@
 """Choosing a reader. A file's first bytes count for more than its name."""
 
 import re
+from functools import partial
 from importlib import import_module
 
-from agentdesk import Document, IngestError, IngestSource
-from agentdesk_ingest.failures import empty, protected
+from agentdesk import Document, IngestError, IngestSource, too_large
+from agentdesk_ingest.failures import ExcessError, empty, protected
 
 _IMAGE = re.compile(
     rb"\x89PNG\r\n|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|BM....\0\0\0\0|II\*\0|MM\0\*|....ftypavi[fs]",
@@ -16,14 +17,31 @@ _OLE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 _PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype html|html|table)[\s>]", re.IGNORECASE)
 _TABBED = re.compile(rb"[^\n\t]*\t")
 _OFFICE_FOLDERS = {"word": "docx", "xl": "xlsx", "ppt": "pptx"}
+_PLAIN = ("text", "csv")
+"""Reading these takes time and memory in step with the file's size, so they need no worker."""
 
 
 def read(source: IngestSource, named: str) -> Document:
     """`named` is the format that the file's suffix claims."""
+    from agentdesk import in_worker
+
     source.progress(0)
-    reader = import_module(f"agentdesk_ingest.{_recognise(source, named)}")
-    document: Document = reader.read(source)
+    kind = _recognise(source, named)
+    parse = partial(_parse, kind, named)
+    document = parse(source) if kind in _PLAIN else in_worker(parse, source)
     source.progress(1)
+    return document
+
+
+def _parse(kind: str, named: str, source: IngestSource) -> Document:
+    if kind == "zip":
+        kind = _inside_zip(source)
+    elif kind == "ole":
+        kind = _inside_ole(source, named)
+    try:
+        document: Document = import_module(f"agentdesk_ingest.{kind}").read(source)
+    except ExcessError as excess:
+        raise too_large(source, str(excess)) from None
     return document
 
 
@@ -37,9 +55,9 @@ def _recognise(source: IngestSource, named: str) -> str:
     if _IMAGE.match(head):
         return "image"
     if head.startswith(_ZIP):
-        return _inside_zip(source)
+        return "zip"
     if head.startswith(_OLE):
-        return _inside_ole(source, named)
+        return "ole"
     # Many web applications export a page or tab-separated text under Excel's suffix.
     if named == "xls" and _PAGE.match(head):
         return "html"

@@ -4,8 +4,7 @@ import re
 
 from bs4 import BeautifulSoup
 
-from agentdesk import Document, IngestError, IngestSource, Section
-from agentdesk_ingest.failures import too_large
+from agentdesk import Document, IngestError, IngestSource, Section, too_large
 from agentdesk_ingest.markdown import Converter, parse
 from agentdesk_ingest.notes import not_read
 from agentdesk_ingest.text import read_text

@@ -7,12 +7,14 @@ from collections.abc import Callable
 from bs4 import BeautifulSoup, Tag
 from markdownify import ATX, MarkdownConverter
 
+from agentdesk_ingest.failures import ExcessError
 from agentdesk_ingest.tables import table
 
 _NOT_CONTENT = {"head", "nav", "noscript", "script", "select", "style", "svg", "template"}
 _NOT_CONTENT_ROLES = {"navigation", "search"}
 _NOT_SHOWN = re.compile(r"display\s*:\s*none")
 _MAX_SPAN = 100
+_MAX_CELLS = 2_000_000
 _TAGS_PER_REPORT = 500
 
 
@@ -33,7 +35,7 @@ class Converter(MarkdownConverter):
         self.pictures = 0
         self.frames = 0
         self._progress = progress
-        self._tags = self._tags_done = 0
+        self._tags = self._tags_done = self._cells = 0
         self._items_done: Counter[int] = Counter()
 
     def markdown(self, root: Tag) -> str:
@@ -98,10 +100,13 @@ class Converter(MarkdownConverter):
                 while covered_until.get(len(texts), 0) > index:
                     texts.append("")
                 span = min(max(_number(cell, "colspan"), 1), _MAX_SPAN)
-                for column in range(len(texts), len(texts) + span):
-                    covered_until[column] = index + _number(cell, "rowspan")
+                columns = range(len(texts), len(texts) + span)
+                covered_until |= dict.fromkeys(columns, index + _number(cell, "rowspan"))
                 texts += [self.process_tag(cell, parent_tags), *[""] * (span - 1)]
-            if any(text.strip() for text in texts):
+            self._cells += len(texts)
+            if self._cells > _MAX_CELLS:
+                raise ExcessError(f"its tables span more than {_MAX_CELLS:,} cells")
+            if "".join(texts).strip():
                 grid.append(texts)
         caption = node.caption.get_text().strip() if node.caption else ""
         return "\n\n" + f"{caption}\n\n{table(grid)}".strip() + "\n\n"

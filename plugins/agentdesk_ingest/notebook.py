@@ -5,12 +5,15 @@ import re
 from base64 import b64decode
 from binascii import Error as Base64Error
 from collections import Counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from agentdesk import Document, IngestError, IngestSource, MessagePart, Section, as_shown
+from agentdesk import Document, IngestError, IngestSource, Section, as_shown
 from agentdesk_ingest.failures import empty, parsing
 from agentdesk_ingest.notes import not_read
 from agentdesk_ingest.text import read_text
+
+if TYPE_CHECKING:
+    from agentdesk import MessagePart
 
 MAX_PLOTS = 20
 

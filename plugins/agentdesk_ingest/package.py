@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from zipfile import ZipFile
 
-from agentdesk import IngestSource
-from agentdesk_ingest.failures import parsing, protected, too_large
+from agentdesk import IngestSource, too_large
+from agentdesk_ingest.failures import parsing, protected
 
 MAX_MEMBERS = 20_000
 MAX_UNPACKED_MB = 1024

@@ -1,6 +1,5 @@
 """PDF files: a section for each page, and a picture of each page whose text cannot be had."""
 
-import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from ctypes import c_float
@@ -10,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import pypdfium2 as pdfium
 from pypdfium2 import raw
 
-from agentdesk import Document, IngestSource, Section
-from agentdesk_ingest.failures import empty, parsing, protected, too_large
+from agentdesk import Document, IngestSource, Section, too_large
+from agentdesk_ingest.failures import empty, parsing, protected
 from agentdesk_ingest.notes import numbered
 from agentdesk_ingest.pdf_text import page_text
 
@@ -20,9 +19,6 @@ if TYPE_CHECKING:
 
 MAX_PAGES = 50_000
 MAX_PAGE_IMAGES = 20
-
-_PDFIUM = threading.Lock()
-"""pdfium is not thread-safe, even across documents. Readers take turns by the page."""
 
 _STAMP_LENGTH = 200
 """A scan may carry this many characters of real text, such as a page number or a scanner's mark."""
@@ -46,8 +42,7 @@ def read(source: IngestSource) -> Document:
         for number in range(1, count + 1):
             source.progress((number - 1) / count)
             try:
-                with _PDFIUM:
-                    page = _read_page(document, number - 1, render=len(scans) < MAX_PAGE_IMAGES)
+                page = _read_page(document, number - 1, render=len(scans) < MAX_PAGE_IMAGES)
             except pdfium.PdfiumError:
                 damaged.append(number)
                 if len(damaged) == count:
@@ -79,9 +74,8 @@ def _open(source: IngestSource) -> Iterator[tuple[Any, int, int]]:
     """The document, with its counts of pages and of attached files."""
     with parsing(source, "a PDF", pdfium.PdfiumError):
         try:
-            with _PDFIUM:
-                document = pdfium.PdfDocument(source.path)
-                counts = len(document), document.count_attachments()
+            document = pdfium.PdfDocument(source.path)
+            counts = len(document), document.count_attachments()
         except pdfium.PdfiumError as error:
             if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
                 raise protected(source) from error
@@ -91,8 +85,7 @@ def _open(source: IngestSource) -> Iterator[tuple[Any, int, int]]:
                 raise too_large(source, f"it has {counts[0]:,} pages; the limit is {MAX_PAGES:,}")
             yield document, *counts
         finally:
-            with _PDFIUM:
-                document.close()
+            document.close()
 
 
 def _read_page(document: Any, index: int, *, render: bool) -> _Page:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from agentdesk import Document, IngestSource, Section
-from agentdesk_ingest.failures import empty, too_large
+from agentdesk import Document, IngestSource, Section, too_large
+from agentdesk_ingest.failures import empty
 from agentdesk_ingest.tables import table, table_row
 
 MAX_CELLS = 10_000_000

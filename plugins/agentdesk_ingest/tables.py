@@ -17,4 +17,6 @@ def table(rows: Sequence[Sequence[str]]) -> str:
 
 def table_row(cells: Sequence[str]) -> str:
     line = " | ".join([cell.strip().replace("|", "\\|") for cell in cells])
-    return f"| {_LINE_BREAK.sub('<br>', line)} |"
+    if "\n" in line or "\r" in line:  # Far quicker than the pattern is.
+        line = _LINE_BREAK.sub("<br>", line)
+    return f"| {line} |"

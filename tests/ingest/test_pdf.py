@@ -4,7 +4,8 @@ from io import BytesIO
 import pytest
 from PIL import Image
 
-from agentdesk import IngestError
+from agentdesk import IngestError, IngestSource
+from agentdesk_ingest.pdf import read as read_here
 from tests.support.documents import LOGO, SCAN, long_pdf, pdf, pdf_text
 
 
@@ -54,9 +55,10 @@ def test_scanned_pages_are_named_and_pictured(read):
     assert picture.getpixel((5, 5)) < 50 < 200 < picture.getpixel((picture.width - 5, 5))
 
 
-def test_scans_past_the_cap_are_named(read, monkeypatch):
+def test_scans_past_the_cap_are_named(tmp_path, monkeypatch):
     monkeypatch.setattr("agentdesk_ingest.pdf.MAX_PAGE_IMAGES", 1)
-    document = read("a.pdf", pdf([SCAN] * 3))
+    (path := tmp_path / "a.pdf").write_bytes(pdf([SCAN] * 3))
+    document = read_here(IngestSource(path, path.name))
     assert [len(each.images) for each in document.sections] == [1, 0, 0]
     assert document.notes[-1].endswith("pictures: pages 2-3.")
 

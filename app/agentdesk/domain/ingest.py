@@ -3,8 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from agentdesk.domain.messages import MessagePart
+from agentdesk.domain.errors import IngestError
+
+if TYPE_CHECKING:  # It would load pydantic, which a worker does without.
+    from agentdesk.domain.messages import MessagePart
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +25,7 @@ class Section:
     text: str
     label: str = ""
     """Where it is in the file, such as `page 3`, `slide 2` or `sheet Costs`."""
-    images: tuple[MessagePart, ...] = ()
+    images: tuple["MessagePart", ...] = ()
     """PNG or JPEG pictures for a model that sees."""
 
 
@@ -50,3 +54,8 @@ class Ingester:
     """In lower case, with the dot. `*` takes the files that no other ingester names."""
     read: Callable[[IngestSource], Document]
     """Runs in a thread, and raises `IngestError` for a file that it cannot read."""
+
+
+def too_large(source: IngestSource, excess: str) -> IngestError:
+    """The refusal of a file that is past a limit."""
+    return IngestError(f"{source.file_name} is too large: {excess}.", "Attach a smaller part.")

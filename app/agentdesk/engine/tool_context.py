@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from agentdesk.domain.calls import CallReview, CallState, ToolCall
-from agentdesk.domain.errors import AgentdeskError
+from agentdesk.domain.errors import AgentdeskError, ToolError
 from agentdesk.domain.extras import TOOL_VARIABLE
 from agentdesk.domain.files import SessionFile
-from agentdesk.domain.ingest import Document
+from agentdesk.domain.ingest import Document, IngestSource
 from agentdesk.domain.limits import result_limit
 from agentdesk.domain.terminal import as_shown
 from agentdesk.domain.text import well_formed
@@ -46,6 +46,8 @@ class CallContext(ToolContext):
         self.call = call
         self.parked = False
         """It asked a question that nobody is here to answer."""
+        self.stopped = False
+        """Nobody waits for its result any more."""
         self.keys = session.desk.keys
         self._saved = agent.saved
         self._wait_for = wait_for
@@ -128,7 +130,12 @@ class CallContext(ToolContext):
         )
 
     def ingest(self, path: Path, file_name: str) -> Document:
-        return self.session.desk.plugins.ingest(path, file_name)
+        def unless_stopped(fraction: float) -> None:
+            if self.stopped:
+                raise ToolError("The call was stopped.")
+
+        ingester = self.session.desk.plugins.ingester(file_name)
+        return ingester.read(IngestSource(path, file_name, unless_stopped))
 
     async def search_attachments(self, query: str, file_name: str = "") -> str:
         from agentdesk.engine.attachments import browsing

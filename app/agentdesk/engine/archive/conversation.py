@@ -4,11 +4,16 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from io import BytesIO
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from agentdesk.domain.calls import ToolCall
+from agentdesk.domain.errors import IngestError
 from agentdesk.domain.files import SessionFile
+from agentdesk.domain.ingest import IngestSource
 from agentdesk.domain.messages import SessionMessage
+from agentdesk.host.workers import in_worker
 from agentdesk.store.blobs import blob_ids, content_id
 from agentdesk.store.store import Store
 
@@ -91,12 +96,22 @@ def _picture(data: bytes) -> tuple[str, bytes] | None:
 
     try:
         with Image.open(BytesIO(data), formats=["PNG", "JPEG", "GIF", "WEBP"]) as picture:
-            if picture.format in ("GIF", "WEBP"):
-                picture.convert("RGB").save(converted := BytesIO(), "JPEG", quality=90)
-                data = converted.getvalue()
-            return str(picture.get_format_mimetype()), data
-    except (OSError, ValueError, Image.DecompressionBombError):
+            media_type = str(picture.get_format_mimetype())
+            if picture.format not in ("GIF", "WEBP"):
+                return media_type, data
+        with TemporaryDirectory() as folder:
+            (path := Path(folder, "picture")).write_bytes(data)
+            return media_type, in_worker(_as_jpeg, IngestSource(path, path.name))
+    except (OSError, ValueError, IngestError, Image.DecompressionBombError):
         return None
+
+
+def _as_jpeg(source: IngestSource) -> bytes:
+    from PIL import Image
+
+    with Image.open(source.path, formats=["GIF", "WEBP"]) as picture:
+        picture.convert("RGB").save(converted := BytesIO(), "JPEG", quality=90)
+    return converted.getvalue()
 
 
 def moment(value: Any) -> float:

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 Progress = Callable[[float], None]
 WORKER_BYTES = 8 * 2**20
-"""Parsers hold the interpreter's lock for long on a larger file, so it gets a process."""
+"""Indexing holds the interpreter's lock for long on a larger file, so it gets a process."""
 _ZIP_RATIO = 8
 _BATCH = 500
 _READING_SHARE = 0.8
@@ -72,13 +72,15 @@ def _locate(desk: "Desk", blob: Path, name: str) -> tuple[Ingester, Reading, int
 
 
 def _read(ingester: Ingester, source: IngestSource, reading: Reading) -> None:
-    reported = 0.0
+    reported = latest = 0.0
 
     def report(fraction: float) -> None:
-        nonlocal reported
-        if fraction >= reported + 0.01 or not fraction:
+        """A reader that repeats itself is asking whether it has been cancelled."""
+        nonlocal reported, latest
+        if fraction >= reported + 0.01 or fraction == latest:
             reported = fraction
             source.progress(fraction)
+        latest = fraction
 
     name = source.file_name
     try:
