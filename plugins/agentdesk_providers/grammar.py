@@ -6,7 +6,7 @@ from typing import Any
 from agentdesk import Prompt, ToolSpec
 from agentdesk_providers.chat_request import callable_tools
 from agentdesk_providers.schemas import plain_type
-from agentdesk_providers.written_calls import OPENER, call_text
+from agentdesk_providers.written_calls import call_text
 
 _JSON = r"""
 value ::= object | array | string | number | boolean | null
@@ -18,19 +18,32 @@ number ::= integer ( "." [0-9]{1,18} )? ( [eE] [-+]? [0-9]{1,3} )?
 boolean ::= "true" | "false"
 null ::= "null"
 """
+_CALL_STARTS = ("<tool_", "<tools")
+"""A model that is after a call may begin with the tag in which the tools were listed."""
+_DRAFT_LINES = 12
 
 
 def reply_grammar(prompt: Prompt, *, may_think: bool) -> str:
     """Names, required arguments and their types are enforced; the engine checks the rest."""
     tools = callable_tools(prompt)
-    choices = ["call"] if tools else []
+    may_answer = prompt.action_choice == "auto" or not tools
+    rules = {
+        "first": _line_unlike(*_CALL_STARTS, "<think>", " ", "\t", "\r"),
+        "line": f'{_line_unlike(*_CALL_STARTS)} | "<"',
+        "answer": r'first ( "\n" line? )*',
+    }
+    choices = ["answer"] * may_answer
+    if tools:
+        rules["call"] = " | ".join(map(_call, tools))
+        choices = ["call", *[r'answer ( "\n" call )?'] * may_answer]
     if tools and prompt.call_expected:
-        choices.append(rf'{_answer_start()} [^\n]* ( "\n" "\n"? call )?')
-    elif not tools or prompt.action_choice == "auto":
-        choices.append(rf"{_answer_start()} [^\x00]*")
-    call = f"\ncall ::= {' | '.join(map(_call, tools))}" if tools else ""
+        # A small model writes far better code in a fence than in a JSON string, and then copies it.
+        code = rf'( ( {_line_unlike("```")} )? "\n" ){{0,{_DRAFT_LINES}}}'
+        rules |= {"gap": r'"\n" "\n"?', "draft": rf'"```" [^\n]* "\n" {code} "```"'}
+        choices = ["( first gap )? ( draft gap )? call", *["first"] * may_answer]
     thought = rf'( "<think>" {_without("</think>")} "</think>" [ \n]{{0,2}} )? ' * may_think
-    return f"root ::= {thought}( {' | '.join(choices)} ){call}{_JSON}"
+    rules = {"root": f"{thought}( {' | '.join(choices)} )"} | rules
+    return "\n".join(f"{name} ::= {rule}" for name, rule in rules.items()) + _JSON
 
 
 def _call(tool: ToolSpec) -> str:
@@ -38,12 +51,14 @@ def _call(tool: ToolSpec) -> str:
     return f"{_literal(before)} {_arguments(tool.json_schema())} {_literal(after)}"
 
 
-def _answer_start() -> str:
-    """Neither white space, a thought nor the opener."""
-    starts = [r"[^< \t\r\n]", '"<" [^t]', '"<t" [^oh]']
-    for tag in (OPENER, "<think>"):
-        starts += [f"{_literal(tag[:n])} [^{tag[n]}]" for n in range(3, len(tag))]
-    return f"( {' | '.join(starts)} )"
+def _line_unlike(*starts: str) -> str:
+    """A line that is not empty, and begins with none of `starts`."""
+    choices = []
+    for shared in sorted({start[:n] for start in starts for n in range(len(start))}):
+        following = {start[len(shared)] for start in starts if start.startswith(shared)}
+        others = "[^" + "".join(rf"\x{ord(char):02x}" for char in sorted(following)) + r"\n]"
+        choices.append(f"{_literal(shared)} {others}" if shared else others)
+    return rf"( {' | '.join(choices)} ) [^\n]*"
 
 
 def _without(tag: str) -> str:

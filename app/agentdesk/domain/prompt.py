@@ -32,7 +32,7 @@ class Prompt(Value):
     """The only ones that this reply may call, perhaps with fewer choices for an argument. It is
     still `actions` that are described, so that the prompt cache hits."""
     call_expected: bool = False
-    """There is work left to do, so the reply may say only one paragraph before it calls or ends."""
+    """There is work to do, so the reply may hold only a paragraph and a draft before its call."""
     output_schema: dict[str, Any] | None = None
     """To be enforced where the server can. The instructions already describe it."""
     max_tokens: int | None = None

@@ -53,7 +53,7 @@ class ToolSpec(Value):
     workspace. Left out, a plugin's tool asks and a program's own does not."""
     read_only: bool = False
     """It changes nothing, so it may run beside other calls."""
-    workspace_use: Literal["read", "search", "edit", "run", "compute"] | None = None
+    workspace_use: Literal["read", "list", "search", "edit", "run", "compute"] | None = None
     """What it does in the workspace. With any but the last, the model is told where it is."""
     timeout: float | None = Field(default=None, gt=0)
     """Seconds. Left out, a sync call has the agent's `tool_timeout` and a job has no limit."""

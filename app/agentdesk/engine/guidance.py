@@ -17,10 +17,9 @@ from agentdesk.engine.history import History, is_prompt
 from agentdesk.engine.tool_context import QUESTION_TOOL
 
 _MATCH = re.compile(r"^(.+?):\d+: (.*)", re.MULTILINE)
-_NOT_STARTED = ("Exit status 126.", "Exit status 127.")
 _MOST_GUIDED = 7
 """Calls for one request, after which the model is left to itself."""
-_LOOK, _RUN, _EDIT = ("read", "search"), ("run", "compute"), ("edit",)
+_LOOK, _RUN, _EDIT = ("read", "list", "search"), ("run", "compute"), ("edit",)
 
 
 class Guidance:
@@ -39,19 +38,29 @@ class Guidance:
         listing = history.notes.get(FILES)
         self._paths = listing.text.split(", ") if listing else []
         self._asked = intent.Intent(request.text, self._paths)
-        # What is attached or pasted is already before the model.
-        self._is_work = self._asked.is_work and not request.files and "```" not in request.text
+        # What is attached is already before the model.
+        self._is_work = self._asked.is_work and not request.files
         self._wants_change = self._is_work and self._asked.changes
         refused = {CallState.DENIED, CallState.CANCELLED} & {call.state for call in self._calls}
         self._is_free = bool(refused) or len(self._calls) >= _MOST_GUIDED
 
     def constraints(self) -> dict[str, Any]:
         """The fields of the next `Prompt` that narrow its reply."""
-        if not self._is_free and (required := self._required()):
-            return {"action_choice": "required", "allowed_actions": required}
-        if not self._is_free and self._left_to_do() and (tools := self._next_tools()):
-            return {"call_expected": True, "allowed_actions": tools}
         tools = list(self._tools.values())
+        if not self._since and (named := [t for t in tools if self._asked.requests(t.name)]):
+            return {"action_choice": "required", "allowed_actions": named}
+        # Nothing is known of when these are of use, so they are never ruled out.
+        others = [t for t in tools if not t.workspace_use and t.name != QUESTION_TOOL]
+        if not self._is_free and (required := self._required()):
+            drafts = not self._since and self._asked.writes_code
+            allowed = required + others
+            return {
+                "action_choice": "required",
+                "allowed_actions": allowed,
+                "call_expected": drafts,
+            }
+        if not self._is_free and self._left_to_do() and (expected := self._next_tools()):
+            return {"call_expected": True, "allowed_actions": expected + others}
         if self._asked.is_general:
             tools = [tool for tool in tools if not tool.workspace_use]
         if self._asked.is_question or self._asked.is_general:
@@ -69,7 +78,7 @@ class Guidance:
         if self._done(*_EDIT) and self._missed():
             remarks.append(self._left_to_do())
         if self._must_compute() and not self._that("compute"):
-            remarks.append("Compute it with a command. For CSV, awk needs -F, and NR>1.")
+            remarks.append("Compute it. For CSV, begin with: awk -F',' 'NR>1")
         return f"({' '.join(remarks)})"
 
     def nudge(self, reply: SessionMessage) -> SessionMessage | None:
@@ -85,8 +94,7 @@ class Guidance:
     def _required(self) -> list[ToolSpec]:
         """The tools of which the next reply must call one. Empty: it need not call any."""
         if not self._since:
-            named = [tool for name, tool in self._tools.items() if self._asked.requests(name)]
-            return named or self._first_tools()
+            return self._first_tools()
         if self._since[-1].kind == "nudge":
             return self._next_tools()
         if self._must_compute():
@@ -121,8 +129,10 @@ class Guidance:
 
     def _next_tools(self) -> list[ToolSpec]:
         """Those with which it can go on. Only a request for a change gets one that edits."""
-        missed = sorted({path for path, _ in self._missed()})
-        edits = self._that(*_EDIT, paths=missed) if self._asked.changes else []
+        paths = sorted({path for path, _ in self._missed()})
+        if self._asked.reports_failure and not self._asked.creates:
+            paths = [path for path in self._subjects("read") if not intent.is_test(path)]
+        edits = self._that(*_EDIT, paths=paths) if self._asked.changes else []
         is_stuck = edits and self._has_repeated() and self._uses(self._calls[-1], *_LOOK)
         return self._that(*_RUN, *() if is_stuck else _LOOK) + edits
 
@@ -131,7 +141,7 @@ class Guidance:
         if not (self._is_work and self._calls):
             return ""
         last = self._calls[-1]
-        if last.error in _NOT_STARTED or (last.error and self._uses(last, "compute")):
+        if last.error and self._uses(last, "compute"):
             return "That did not work."
         if not (self._wants_change and self._that(*_EDIT, *_RUN)):
             return ""

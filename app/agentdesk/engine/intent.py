@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 _LONGEST = 1_000
+_PASTED = 200
 
 
 def _phrases(*choices: str) -> re.Pattern[str]:
@@ -20,9 +21,9 @@ _CHANGES = (
     rf"{_CREATES}|add(?! up)|adjust|append|bump|call (?:it|them)|change|clean|comment out|convert"
     r"|copy|correct|debug|decrease|delete|disable|document|double|drop|duplicate|edit|enable|extend"
     r"|fix|get rid|get .{1,40} (?:passing|to pass|working)|give (?!me|us|an? )\w+|ignore|implement"
-    r"|include|increase|insert|lower|make it|merge|modify|move|pin|prepend|put|raise|reduce|refactor"
-    r"|reformat|remove|rename|repair|replace|resolve|rewrite|set|sort|store|swap|switch|take out"
-    r"|tidy|translate|turn|uncomment|update|upgrade"
+    r"|include|increase|insert|lower|make it|merge|modify|move|pin|prepend|put|raise|reduce"
+    r"|refactor|reformat|remove|rename|repair|replace|resolve|rewrite|set|sort|store|swap|switch"
+    r"|take out|tidy|translate|turn|uncomment|update|upgrade"
 )
 _ORDER = rf"(?:^|(?<=[;:,] )|\b(?:and|then|so) ){_POLITE}"
 _CHANGE = _phrases(
@@ -30,9 +31,8 @@ _CHANGE = _phrases(
     r"should (?:be|say|have|use|return)|(?:we|i) (?:also )?need (?!to|help)\w+|needs (?:an?|to be)",
 )
 _CREATE = _phrases(rf"{_ORDER}(?:{_CREATES})", r"new (?:\w+ )?(?:file|script|module)")
-_QUESTION = _phrases(
-    r"what|which|where|when|why|who|how|is|are|do|does|did|should|(?:can|could|would)(?! you)"
-)
+_WH_WORD = _phrases("what|which|where|why|who|how")
+_QUESTION = _phrases(_WH_WORD.pattern, "when|is|are|do|does|did|should|can|could|would")
 _HANDS_OFF = _phrases(r"(?:don't|do not|without) (?:chang|edit|modify|touch)\w* (?:any\w*|it)")
 _DATA = "csv|tsv|xlsx?|ods|parquet"
 _SUFFIXES = (
@@ -55,13 +55,16 @@ _OURS = _phrases(
     r"|dataset|spreadsheet|script)(?! (?:system|format|extension|type))",
     r"(?:do|does|are|did) (?:we|our)|(?:run|execute) (?:it|the|this|my)|(?:in|are|is) here"
     r"|is there an? \S+ (?:file|folder)",
-    r"(?:this|my|our) (?:code|app|program)|(?:an?|new|empty) (?:file|folder|directory) (?:called|named)",
+    r"(?:this|my|our) (?:code|app|program)",
+    r"(?:an?|new|empty) (?:file|folder|directory) (?:called|named)",
 )
 _EVERYWHERE = _phrases(
     r"everywhere|throughout|wherever|across|rename (?:the )?(?:function|class|method|variable)",
-    r"(?:all|every|each|both) (?:\w+ ){0,2}(?:files?|uses?|occurrences?|references?|places?|callers?)",
+    r"(?:all|every|each|both) (?:\w+ ){0,2}"
+    r"(?:files?|uses?|occurrences?|references?|places?|callers?)",
 )
 _CODE = re.compile(r"[A-Za-z]_\w|\b[a-z]+[A-Z]\w|\bthe \S+ (?:class|function|method|variable)\b")
+_PROGRAM = _phrases(r"script|program|function|\w+\.(?:c|cpp|go|java|js|lua|php|py|rb|rs|sh|ts)")
 _RUN = _phrases(r"run|running|execute|prints?|output|count|how (?:many|big|large)|pass(?:es)?|git")
 _FIGURE = _phrases(r"total|sum|add up|average|mean|median|most|highest|lowest|how many")
 _FAILURE = _phrases(r"fail\w*|crash\w*|pass(?:es|ing)?|traceback|exception|throws?|raises")
@@ -101,6 +104,7 @@ class Intent:
         self.is_question = not orders or bool(_HANDS_OFF.search(text))
         self.changes = not self.is_question and any(map(_CHANGE.search, orders))
         self.creates = self.changes and any(map(_CREATE.search, orders))
+        self.writes_code = self.creates and not self.listed and bool(_PROGRAM.search(text))
         self.is_everywhere = bool(_EVERYWHERE.search(text))
         self.runs = bool(_RUN.search(text))
         self.computes = bool(_FIGURE.search(text)) and any(map(is_table, self.paths or paths))
@@ -108,14 +112,18 @@ class Intent:
         seeks = self.changes != self.creates or text.lower().startswith(("where", "find"))
         points_at_code = bool(_WHERE.search(text) or (seeks and _CODE.search(text)))
         self.searches = not written and (self.is_everywhere or (points_at_code and not self.listed))
-        is_ours = points_at_code or bool(_OURS.search(text))
+        # Above pasted text, "this file" means that text.
+        is_bare = len(message) - len(text) < _PASTED
+        is_ours = is_bare and (points_at_code or bool(_OURS.search(text)))
         spells_a_path = any("." in path and path.rpartition("/")[2] in text for path in self.paths)
         self.is_general = bool(_GENERAL.match(text)) and not (
             sentences[1:] or is_ours or spells_a_path
         )
         """It is a greeting, or a question of the kind that a textbook answers."""
         is_idle = self.is_general or (_THANKS.match(text) and not self.changes)
-        self.is_work = not is_idle and bool(is_ours or self.paths or self.computes)
+        self.is_work = not is_idle and bool(
+            is_ours or self.paths or self.computes or (self.changes and self.is_everywhere)
+        )
         """It is about the workspace."""
 
     def requests(self, tool_name: str) -> bool:
@@ -126,7 +134,7 @@ class Intent:
 
 
 def named_in(text: str, paths: Sequence[str]) -> list[str]:
-    """The paths whose names are in the text, or else whose stems are, as `orders` for orders.csv."""
+    """The paths whose names are in the text, or else their stems: `orders` for orders.csv."""
     words = {word.rstrip(".").lower() for word in re.findall(r"[\w.-]+", text)}
     names = {path: PurePosixPath(path.lower()) for path in paths if not path.endswith("/")}
     stems = {word for word in words if len(word) > 3} - _COMMON_NAMES
@@ -154,9 +162,10 @@ def declines(reply: str) -> bool:
 
 def _is_question(sentence: str) -> bool:
     """A polite order does not count."""
-    return bool(_QUESTION.match(sentence)) or (
-        sentence.endswith("?") and not _CHANGE.search(sentence)
-    )
+    if not sentence.endswith("?"):
+        return bool(_WH_WORD.match(sentence)) and not _CHANGE.search(sentence)
+    order = _CHANGE.search(sentence)
+    return not order or (bool(_QUESTION.match(sentence)) and " you " not in order[0])
 
 
 def _is(path: str, written: str) -> bool:

@@ -86,7 +86,7 @@ class ListFiles(_Find):
             name="list_files",
             description="List the files in a folder and its subfolders.",
             variables=_where(),
-            workspace_use="read",
+            workspace_use="list",
             approval="reads",
             read_only=True,
         )

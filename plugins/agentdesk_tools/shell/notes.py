@@ -16,6 +16,7 @@ _NOT_FOUND = re.compile(
 )
 _INSTEAD = {"python": "python3", "pip": "python3 -m pip"}
 _NO_EDITOR = re.compile(r"""with the editor ['"](?:false|sh -c)|: "false" exited""")
+_NOT_EXECUTABLE = re.compile(r"bash: line \d+: (\./\S+\.sh): Permission denied")
 _TAIL = 2000
 
 
@@ -24,7 +25,9 @@ def command_notes(source: str, output: str, context: ToolContext) -> Iterator[st
     tail = output[-_TAIL:]
     path = os.get_exec_path(context.environment())
     if (missing := _NOT_FOUND.search(tail)) and find_program("python3", path):
-        yield f"There is no {missing[1]} here. Run it again with {_INSTEAD[missing[1]]}."
+        yield f"It is installed under another name. Run it again with {_INSTEAD[missing[1]]}."
+    if script := _NOT_EXECUTABLE.search(tail):
+        yield f"It is not executable. Name its interpreter, as in `bash {script[1]}`."
     if _NO_EDITOR.search(tail):
         yield (
             "No editor can open here. Give the text in an option such as -m, "
