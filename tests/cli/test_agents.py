@@ -62,7 +62,7 @@ def test_the_coder_reads_the_workspace_instructions(home, server, workspace):
     (workspace / "AGENTS.md").write_text("Indent with tabs.")
     agentdesk("agents", "new", "coder", "--example", "coder")
     server.reply("ok")
-    agentdesk("run", "-a", "coder", "hi")
+    assert agentdesk("run", "-a", "coder", "hi").stderr == "AGENTS.md: instructions loaded\n"
     assert "Indent with tabs." in server.requests[0].messages[0]["content"]
 
 

@@ -40,6 +40,17 @@ async def test_every_offered_quantization_keeps_the_values(hub, pull, quant):
     assert gguf.dequantize(tensor.data, tensor.tensor_type)[-1] == pytest.approx(63, rel=0.01)
 
 
+async def test_the_output_layer_keeps_eight_bits(hub, pull):
+    hub.publish("o/r", tiny_llama())
+    assert tensors_of(await pull("o/r:Q4_0"))["token_embd.weight"].tensor_type.name == "Q8_0"
+
+
+async def test_smollm3_is_converted_under_its_own_architecture(hub, pull):
+    hub.publish("o/r", tiny_llama(architectures=["SmolLM3ForCausalLM"], no_rope_layers=[1]))
+    metadata = read_metadata((await pull("o/r")).path)
+    assert (metadata["general.architecture"], metadata["smollm3.block_count"]) == ("smollm3", 1)
+
+
 async def test_llama_3_scaling_slows_only_the_long_waves(hub, pull):
     scaling = {"factor": 8, "low_freq_factor": 1, "high_freq_factor": 4}
     scaling |= {"rope_type": "llama3", "original_max_position_embeddings": 8192}
@@ -52,6 +63,7 @@ async def test_llama_3_scaling_slows_only_the_long_waves(hub, pull):
     ("file", "change", "cause"),
     [
         ("config.json", {"architectures": ["GPT2LMHeadModel"]}, "GPT2LMHeadModel"),
+        ("config.json", {"no_rope_layers": [1, 0]}, "every fourth"),
         ("config.json", {"quantization_config": {"bits": 4}}, "already quantized"),
         ("config.json", {"rope_scaling": {"type": "longrope"}}, "longrope"),
         ("config.json", {"num_attention_heads": "many"}, "malformed"),

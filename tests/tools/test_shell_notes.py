@@ -129,6 +129,11 @@ async def test_python3_is_named_where_it_is_the_only_one(context, run, tmp_path,
     assert (await run(command)).text.endswith(f"Run it again with {instead}.]")
 
 
+async def test_a_script_that_is_not_executable_is_given_its_interpreter(run, workspace):
+    (workspace / "a.sh").write_text("echo hi")
+    assert (await run("LC_ALL=C ./a.sh")).text.endswith("as in `bash ./a.sh`.]")
+
+
 async def test_a_progress_bar_comes_as_its_last_state(run):
     result = await run(r"for n in {1..500}; do printf '\r\e[32m%d of 500\e[0m' $n; done")
     assert result.text == "500 of 500"
