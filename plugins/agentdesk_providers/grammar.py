@@ -40,7 +40,11 @@ def reply_grammar(prompt: Prompt, *, may_think: bool) -> str:
         # A small model writes far better code in a fence than in a JSON string, and then copies it.
         code = rf'( ( {_line_unlike("```")} )? "\n" ){{0,{_DRAFT_LINES}}}'
         rules |= {"gap": r'"\n" "\n"?', "draft": rf'"```" [^\n]* "\n" {code} "```"'}
-        choices = ["( first gap )? ( draft gap )? call", *["first"] * may_answer]
+        choices = ["( first gap )? ( draft gap )? call", "first"]
+        if not may_answer:
+            # Made to open a fence, it would put the call itself there.
+            start = rf'"```" [a-z+]{{1,12}} "\n" {_line_unlike("```", "{", "<tool", " ")} "\n"'
+            rules["draft"], choices = f'{start} {code} "```"', ["draft gap call"]
     thought = rf'( "<think>" {_without("</think>")} "</think>" [ \n]{{0,2}} )? ' * may_think
     rules = {"root": f"{thought}( {' | '.join(choices)} )"} | rules
     return "\n".join(f"{name} ::= {rule}" for name, rule in rules.items()) + _JSON

@@ -52,7 +52,8 @@ def choices(request):
         ("What does boat.py return?", {"read_file"}),
         ("Could you set the result in boat.py to 4?", {"read_file", "shell"}),
         ("Where is hull defined?", {"search_files"}),
-        ("Create sail.py", {"write_file", "edit_file", "shell"}),
+        ("Create sail.txt", {"write_file", "edit_file", "shell"}),
+        ("I want a script sail.py that counts to 3.", {"write_file", "edit_file"}),
         ("Use the shell tool to say hi.", {"shell"}),
         ("What is a monad?", {"answer"}),
         ("Who is logged in?", {"answer", "read_file", "search_files", "shell"}),
@@ -110,15 +111,35 @@ async def test_a_failing_test_leads_to_its_code_and_the_fix_is_run(chat, server)
     await chat.say("test_boat.py fails. Fix that.")
     _, code, fix, check, end = server.requests
     assert choices(code) == {"read_file"} and "test_boat" not in code.body["grammar"]
-    assert "edit_file" in choices(fix)
+    assert choices(fix) & {"edit_file", "write_file"} == {"edit_file"}
+    assert "The bug is in boat.py" in fix.text
     assert choices(check) == {"shell"} and "answer" in choices(end)
     assert end.messages[: len(check.messages)] == check.messages
 
 
 async def test_arithmetic_on_a_table_is_computed(chat, server):
-    calls(server, read("trips.csv"))
+    calls(server, read("trips.csv"), ("shell", {"command": "false"}))
+    calls(server, ("shell", {"command": "echo 5"}))
     await chat.say("What is the total of the miles in trips.csv?")
-    assert choices(server.requests[1]) == {"shell"}
+    look, compute, again, end = server.requests
+    assert r'"\"limit\": " ( "\"4\"" )' in look.body["grammar"]
+    assert choices(compute) == choices(again) == {"shell"} and "answer" in choices(end)
+
+
+async def test_a_table_s_odd_name_is_not_put_into_a_command(chat, server, workspace):
+    (workspace / "$(date).csv").write_text("day,miles\n1,5\n")
+    calls(server, read("$(date).csv"))
+    await chat.say("What is the total of the miles?")
+    assert "Compute it.)" in server.requests[1].text
+
+
+async def test_new_code_is_drafted_first_and_added_code_is_appended(chat, server):
+    await chat.say("Write sail.py, which counts to 3.")
+    assert server.requests[0].body["grammar"].startswith("root ::= ( draft gap call )")
+    calls(server, read("boat.py"))
+    before = len(server.requests)
+    await chat.say("Add a function keel() to boat.py.")
+    assert "Keep the code that is there" in server.requests[before + 1].text
 
 
 async def test_a_change_everywhere_is_told_what_it_has_missed(chat, server):

@@ -32,7 +32,8 @@ class Prompt(Value):
     """The only ones that this reply may call, perhaps with fewer choices for an argument. It is
     still `actions` that are described, so that the prompt cache hits."""
     call_expected: bool = False
-    """There is work to do, so the reply may hold only a paragraph and a draft before its call."""
+    """There is work to do, so the reply may hold only a paragraph and a draft before its call.
+    If the call is also required, so is the draft."""
     output_schema: dict[str, Any] | None = None
     """To be enforced where the server can. The instructions already describe it."""
     max_tokens: int | None = None

@@ -20,6 +20,12 @@ _MATCH = re.compile(r"^(.+?):\d+: (.*)", re.MULTILINE)
 _MOST_GUIDED = 7
 """Calls for one request, after which the model is left to itself."""
 _LOOK, _RUN, _EDIT = ("read", "list", "search"), ("run", "compute"), ("edit",)
+_TABLE_HEAD = 4
+"""The lines of a table that are read: its columns, but not enough to guess a result from."""
+_HOW_TO_COMPUTE = (
+    'Compute it, with this command: python3 -c "import csv; '
+    'rows = list(csv.DictReader(open({!r}))); print(...)"'
+)
 
 
 class Guidance:
@@ -77,8 +83,13 @@ class Guidance:
             remarks.append("You made this call before. Do something else.")
         if self._done(*_EDIT) and self._missed():
             remarks.append(self._left_to_do())
+        if self._asked.adds_code and self._subjects("read") and not self._done(*_EDIT):
+            remarks.append("Keep the code that is there. Append, with an empty old_text.")
+        if (suspects := self._suspects()) and not self._done(*_EDIT):
+            remarks.append(f"The bug is in {' or '.join(suspects)}. Write its corrected code.")
         if self._must_compute() and not self._that("compute"):
-            remarks.append("Compute it. For CSV, begin with: awk -F',' 'NR>1")
+            is_plain = re.fullmatch(r"[\w ./-]+\.csv", table := self._subjects("read")[-1])
+            remarks.append(_HOW_TO_COMPUTE.format(table) if is_plain else "Compute it.")
         return f"({' '.join(remarks)})"
 
     def nudge(self, reply: SessionMessage) -> SessionMessage | None:
@@ -117,8 +128,11 @@ class Guidance:
         if not self._is_work:
             return []
         reads, runs = self._that("read", paths=asked.paths), self._that(*_RUN)
-        if asked.computes:
-            return self._that("compute") or reads
+        if self._needs_table():
+            tables = list(filter(intent.is_table, asked.listed or asked.paths or self._paths))
+            return self._that("read", paths=tables, lines=_TABLE_HEAD) or self._that("compute")
+        if asked.writes_code and asked.paths and (writes := self._that(*_EDIT, paths=asked.paths)):
+            return writes
         if asked.creates and not asked.listed:
             return runs + self._that(*_EDIT)
         if asked.searches and (searches := self._that("search")):
@@ -129,19 +143,25 @@ class Guidance:
 
     def _next_tools(self) -> list[ToolSpec]:
         """Those with which it can go on. Only a request for a change gets one that edits."""
-        paths = sorted({path for path, _ in self._missed()})
-        if self._asked.reports_failure and not self._asked.creates:
-            paths = [path for path in self._subjects("read") if not intent.is_test(path)]
+        paths = self._suspects() or sorted({path for path, _ in self._missed()})
         edits = self._that(*_EDIT, paths=paths) if self._asked.changes else []
+        if paths:  # Made to write a whole file again, it would damage the rest.
+            edits = [tool for tool in edits if "old_text" in tool.variables] or edits
         is_stuck = edits and self._has_repeated() and self._uses(self._calls[-1], *_LOOK)
         return self._that(*_RUN, *() if is_stuck else _LOOK) + edits
+
+    def _suspects(self) -> list[str]:
+        """For a failure that is to be fixed: the files that were read, and are not tests."""
+        if not (self._wants_change and self._asked.reports_failure) or self._asked.creates:
+            return []
+        return sorted({path for path in self._subjects("read") if not intent.is_test(path)})
 
     def _left_to_do(self) -> str:
         """What shows that the work is not done. Empty if nothing does."""
         if not (self._is_work and self._calls):
             return ""
         last = self._calls[-1]
-        if last.error and self._uses(last, "compute"):
+        if last.error and self._uses(last, "compute") and not self._asked.computes:
             return "That did not work."
         if not (self._wants_change and self._that(*_EDIT, *_RUN)):
             return ""
@@ -170,9 +190,16 @@ class Guidance:
 
     def _must_compute(self) -> bool:
         """A table has been read, and its arithmetic must not be done by guessing."""
-        has_run = any(self._uses(call, *_RUN) for call in self._calls)
         has_read = any(map(intent.is_table, self._subjects("read")))
-        return self._is_work and self._asked.computes and has_read and not has_run
+        has_run = any(not call.error for call in self._done(*_RUN))
+        return self._needs_table() and has_read and not has_run
+
+    def _needs_table(self) -> bool:
+        """Whether the request is for a figure from a table, or for any work on one in Python."""
+        is_named = any(map(intent.is_table, self._asked.listed))
+        return self._is_work and (
+            self._asked.computes or (is_named and bool(self._that("compute")))
+        )
 
     def _has_acted(self, call: ToolCall) -> bool:
         tool = self._tools.get(call.tool_name)
@@ -192,18 +219,23 @@ class Guidance:
     def _uses(self, call: ToolCall, *uses: str) -> bool:
         return any(tool.name == call.tool_name for tool in self._that(*uses))
 
-    def _that(self, *uses: str, paths: Sequence[str] = ()) -> list[ToolSpec]:
-        """The tools that do one of these things at once, and only on `paths` if there are any."""
+    def _that(self, *uses: str, paths: Sequence[str] = (), lines: int = 0) -> list[ToolSpec]:
+        """The sync tools with one of these uses, held to `paths` and `lines` if given."""
         tools = [
             t for t in self._tools.values() if t.workspace_use in uses and t.tool_type == "sync"
         ]
-        if not paths:
-            return tools
-        only = {"path": ToolVariable(type="enum", enum=list(paths))}
-        return [
-            t.model_copy(update={"variables": t.variables | only}) if "path" in t.variables else t
-            for t in tools
-        ]
+        only = {"path": list(paths), "limit": [str(lines)] if lines else []}
+        return [_narrowed(tool, only) for tool in tools]
+
+
+def _narrowed(tool: ToolSpec, choices: dict[str, list[str]]) -> ToolSpec:
+    """The tool, with each of its arguments that has choices required to be one of them."""
+    narrowed = {
+        name: ToolVariable(type="enum", enum=values)
+        for name, values in choices.items()
+        if values and name in tool.variables
+    }
+    return tool.model_copy(update={"variables": tool.variables | narrowed})
 
 
 def _has_worked(call: ToolCall) -> bool:

@@ -26,11 +26,13 @@ _CHANGES = (
     r"|take out|tidy|translate|turn|uncomment|update|upgrade"
 )
 _ORDER = rf"(?:^|(?<=[;:,] )|\b(?:and|then|so) ){_POLITE}"
+_WISH = r"(?:need|want|like|give me) an? (?:\w+ ){0,2}(?:file|script|module|program)"
 _CHANGE = _phrases(
+    _WISH,
     rf"{_ORDER}(?:{_CHANGES})",
     r"should (?:be|say|have|use|return)|(?:we|i) (?:also )?need (?!to|help)\w+|needs (?:an?|to be)",
 )
-_CREATE = _phrases(rf"{_ORDER}(?:{_CREATES})", r"new (?:\w+ )?(?:file|script|module)")
+_CREATE = _phrases(rf"{_ORDER}(?:{_CREATES})", r"new (?:\w+ )?(?:file|script|module)", _WISH)
 _WH_WORD = _phrases("what|which|where|why|who|how")
 _QUESTION = _phrases(_WH_WORD.pattern, "when|is|are|do|does|did|should|can|could|would")
 _HANDS_OFF = _phrases(r"(?:don't|do not|without) (?:chang|edit|modify|touch)\w* (?:any\w*|it)")
@@ -65,6 +67,9 @@ _EVERYWHERE = _phrases(
 )
 _CODE = re.compile(r"[A-Za-z]_\w|\b[a-z]+[A-Z]\w|\bthe \S+ (?:class|function|method|variable)\b")
 _PROGRAM = _phrases(r"script|program|function|\w+\.(?:c|cpp|go|java|js|lua|php|py|rb|rs|sh|ts)")
+_ADDS_CODE = _phrases(
+    r"(?:add|put|write|append|create) (?:an?|another) (?:\w+ ){0,2}(?:function|class)"
+)
 _RUN = _phrases(r"run|running|execute|prints?|output|count|how (?:many|big|large)|pass(?:es)?|git")
 _FIGURE = _phrases(r"total|sum|add up|average|mean|median|most|highest|lowest|how many")
 _FAILURE = _phrases(r"fail\w*|crash\w*|pass(?:es|ing)?|traceback|exception|throws?|raises")
@@ -105,6 +110,7 @@ class Intent:
         self.changes = not self.is_question and any(map(_CHANGE.search, orders))
         self.creates = self.changes and any(map(_CREATE.search, orders))
         self.writes_code = self.creates and not self.listed and bool(_PROGRAM.search(text))
+        self.adds_code = self.changes and bool(_ADDS_CODE.search(text))
         self.is_everywhere = bool(_EVERYWHERE.search(text))
         self.runs = bool(_RUN.search(text))
         self.computes = bool(_FIGURE.search(text)) and any(map(is_table, self.paths or paths))

@@ -228,7 +228,7 @@ async def test_a_call_shows_its_result_and_unfolds_when_it_fails():
 
 
 async def test_notices_files_and_long_prompts_take_few_lines():
-    file = SessionFile(file_name="a.pdf", tokens=1200, delivery="whole", notes=["1 scan"])
+    file = SessionFile(file_name="a.pdf", tokens=1200, delivery="whole")
     source = Stored(
         SessionMessage(role="system", text="Be brief."),
         SessionMessage(role="tool", text="stray", tool_name="shell", tool_call_id="gone"),
@@ -243,7 +243,7 @@ async def test_notices_files_and_long_prompts_take_few_lines():
             "▸ late result of shell_job · built",
             "▸ earlier turns were summarised for the model",
             "▸ show all 250,001 lines",
-            "▤ a.pdf · 1,200 tokens · sent whole · 1 scan",
+            "▤ a.pdf · 1,200 tokens · sent whole",
         ]
 
 
