@@ -107,6 +107,12 @@ async def test_a_traceback_holds_only_the_models_and_the_workspaces_lines(contex
     assert (await run("1\nif x")).text == "  line 2: if x\n"
 
 
+async def test_a_wrong_column_is_answered_with_the_real_ones(context, run):
+    (context.workspace / "pandas.py").write_text("class DataFrame(dict): columns = ['day', 'mm']")
+    failed = await run("import pandas; df = pandas.DataFrame(); df['rain']")
+    assert failed.text.endswith("The columns of df: ['day', 'mm']\n")
+
+
 async def test_a_review_starts_nothing_and_a_broken_environment_is_passed_over(context, run, title):
     program = context.workspace / ".venv/bin/python"
     program.parent.mkdir(parents=True)
