@@ -16,7 +16,7 @@ import psutil
 from agentdesk import Assignment, SessionFile, SessionMessage
 from agentdesk.domain.folders import Folders
 from agentdesk.domain.providers import Endpoint
-from agentdesk.engine.choice import Choice
+from agentdesk.engine.agent_choice import Choice
 from agentdesk.local.pull import pull_model
 from agentdesk.local.server import serve_model
 from benchmarks.features.rig import Figure, Home, Options, new_home, output

@@ -78,7 +78,7 @@ async def _sessions(rig: Rig, count: int) -> None:
     await rig.command("search a rare word", "sessions", "search", data.RARE)
     await rig.command("delete", "sessions", "delete", data.session_id(200))
     from agentdesk import Desk
-    from agentdesk.engine.shelf import Shelf
+    from agentdesk.service.sessions import Shelf
 
     shelf = Shelf(Desk.user())
     for name, query in _QUERIES.items():
@@ -88,7 +88,7 @@ async def _sessions(rig: Rig, count: int) -> None:
 
 async def _make_final(user: "User", session_id: str) -> None:
     """What the app does once the time to undo has passed."""
-    from agentdesk.ui.commands.shelf import make_final
+    from agentdesk.ui.commands.sessions import make_final
 
     await make_final(await user.app.main.ready(), session_id)
 

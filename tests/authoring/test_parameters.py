@@ -9,7 +9,7 @@ from pydantic import SecretStr
 import agentdesk as ad
 from tests.support.command_line import write_plugin
 from tests.support.scripted_server import Call
-from tests.support.shelves import holders
+from tests.support.stored_sessions import holders
 
 JOB = '''
 import agentdesk as ad

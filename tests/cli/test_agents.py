@@ -3,7 +3,7 @@ import re
 import pytest
 
 from agentdesk.engine.desk import Desk
-from agentdesk.engine.examples import example_names, from_example
+from agentdesk.service.agents import example_names, from_example
 from tests.support.command_line import agentdesk, write_agent
 
 

@@ -6,10 +6,10 @@ import time
 import pytest
 
 from agentdesk import Desk
-from agentdesk.engine.shelf import Shelf
+from agentdesk.service.sessions import Shelf
 from tests.support.command_line import agentdesk, as_json
 from tests.support.scripted_server import Call
-from tests.support.shelves import imported
+from tests.support.stored_sessions import imported
 
 FORM = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
 

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from agentdesk import AgentdeskError
-from agentdesk.host.installer import Installer
+from agentdesk.plugin_host.installer import Installer
 from tests.support.command_line import agentdesk, as_json, write_agent, write_plugin
 from tests.support.desks import PROBES
 from tests.support.scripted_server import Call

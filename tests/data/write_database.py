@@ -17,8 +17,8 @@ from pydantic import SecretStr
 from agentdesk import Plans, SessionFile, SessionMessage
 from agentdesk.domain.calls import CallState
 from agentdesk.domain.messages import Note
-from agentdesk.engine.choice import Choice
-from agentdesk.engine.shelf import Shelf
+from agentdesk.engine.agent_choice import Choice
+from agentdesk.service.sessions import Shelf
 from agentdesk.store.blobs import blob_path, blobs_folder
 from tests.support.command_line import agentdesk
 from tests.support.desks import Chat

@@ -1,7 +1,7 @@
 import pytest
 
 from agentdesk.domain.errors import StaleDecisionError
-from agentdesk.engine.choice import Choice
+from agentdesk.engine.agent_choice import Choice
 from tests.support.desks import until
 from tests.support.scripted_server import Call
 

@@ -12,17 +12,17 @@ from hypothesis import strategies as st
 from agentdesk.domain.calls import ToolCall
 from agentdesk.domain.errors import IngestError, ProviderError
 from agentdesk.domain.messages import SessionMessage
-from agentdesk.engine.archive.importing import import_sessions
-from agentdesk.engine.archive.markdown import export_markdown
 from agentdesk.engine.desk import Desk
-from agentdesk.host.servers.address import Address
-from agentdesk.host.servers.failures import ServerFailures
+from agentdesk.net.servers.address import Address
+from agentdesk.net.servers.failures import ServerFailures
+from agentdesk.service.transfer.importing import import_sessions
+from agentdesk.service.transfer.markdown import export_markdown
 from agentdesk_providers.chat_reply import ChatReply
 from agentdesk_providers.responses_wire import ResponsesReply
 from agentdesk_providers.stray_calls import find_calls
 from tests.support.properties import examples
 from tests.support.provider_runs import LS, prompt
-from tests.support.shelves import attached, chat, exported
+from tests.support.stored_sessions import attached, chat, exported
 
 CALL = {"id": "a", "name": "ls", "tool_call_id": "a", "arguments": {"p": 1}}
 OPENAI = [

@@ -11,10 +11,10 @@ QUIT, ESCAPE = "\x11", "\x1b"
 PLUGIN = """
 import asyncio, ctypes, os, resource, time
 from agentdesk import *
-from agentdesk.engine import plugin_loop
+from agentdesk.plugin_host import event_loops
 
 def block():
-    plugin_loop.CLEAN_UP_SECONDS /= 8  # Every test here would sit it out, some of them thrice.
+    event_loops.CLEAN_UP_SECONDS /= 8  # Every test here would sit it out, some of them thrice.
     os.write(1, b"stray-" + b"out"), os.write(2, b"stray-" + b"err")
     open("blocked", "w").close()
     time.sleep(600)

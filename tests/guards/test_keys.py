@@ -7,7 +7,7 @@ import zipfile
 import pytest
 
 import agentdesk as ad
-from agentdesk.engine.known_keys import PLACEHOLDER
+from agentdesk.engine.security.redaction import PLACEHOLDER
 from tests.support.command_line import agentdesk, write_agent, write_plugin
 from tests.support.mcp_boxes import SERVER, python_server
 from tests.support.plans import TEXT, schema, write_plan

@@ -6,7 +6,7 @@ import re
 import psutil
 import pytest
 
-from agentdesk.engine.known_keys import PLACEHOLDER, KnownKeys
+from agentdesk.engine.security.redaction import PLACEHOLDER, KnownKeys
 from tests.support.command_line import write_plugin
 from tests.support.desks import stop, until
 from tests.support.scripted_server import Call

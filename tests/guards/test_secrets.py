@@ -6,11 +6,11 @@ from base64 import b64decode
 import pytest
 
 from agentdesk import SessionFile, SessionMessage
-from agentdesk.engine.known_keys import PLACEHOLDER
-from agentdesk.engine.permissions import Permissions
+from agentdesk.engine.security.permissions import Permissions
+from agentdesk.engine.security.redaction import PLACEHOLDER
 from tests.support.command_line import agentdesk
 from tests.support.scripted_server import Call
-from tests.support.shelves import imported
+from tests.support.stored_sessions import imported
 
 RANDOM = "q7Lw2Zr9Xk4Vb8Nc3Hd6Jm1Tf5Gp0Ys7Ua2Ee9Ko"
 SECRET_NAMES = """.env~ .env-prod .env_local #.env# ..env.swp prod.env.bak prod.env.2024-05-01

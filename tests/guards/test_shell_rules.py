@@ -3,9 +3,9 @@
 import pytest
 
 from agentdesk import ToolCall
-from agentdesk.engine.choice import choose
+from agentdesk.engine.agent_choice import choose
 from agentdesk.engine.inbox import proposed_rules
-from agentdesk.engine.tool_context import CallContext
+from agentdesk.engine.tools.context import CallContext
 from tests.support.builtin_tools import builtin_tools
 from tests.support.scripted_server import Call
 

@@ -21,7 +21,7 @@ def limit(monkeypatch):
     """Lowers limits, so that a test need not take a gigabyte."""
 
     def limit(**lower):
-        from agentdesk.host.worker import Limits
+        from agentdesk.system.worker import Limits
 
         usual = Limits.for_size(0)
         monkeypatch.setattr(Limits, "for_size", lambda size: usual._replace(**lower))

@@ -14,8 +14,8 @@ import pytest
 from agentdesk.domain.config import LocalConfig
 from agentdesk.domain.errors import ModelError, ProviderError
 from agentdesk.domain.specs import AgentSpec
-from agentdesk.engine.connection import Connection
 from agentdesk.engine.desk import Desk
+from agentdesk.engine.providers.connection import Connection
 from agentdesk.local import registry
 from agentdesk.local.launch import server_program
 from agentdesk.local.pull import delete_model
@@ -28,7 +28,7 @@ import asyncio, sys
 from agentdesk.domain.config import LocalConfig
 from agentdesk.domain.specs import AgentSpec
 from agentdesk.local.server import serve_model
-from agentdesk.store.home import user_folders
+from agentdesk.system.files import user_folders
 
 config = LocalConfig(llama_server="embedded", idle_seconds=float(sys.argv[1]))
 endpoint = asyncio.run(serve_model(AgentSpec(), user_folders(), config, lambda event: None))

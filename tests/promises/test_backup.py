@@ -7,9 +7,9 @@ import pytest
 
 from agentdesk import SessionFile, SessionMessage
 from agentdesk.domain.folders import Folders
-from agentdesk.engine.threads import in_thread
 from agentdesk.store import restore, schema
 from agentdesk.store.backup import MARK
+from agentdesk.system.threads import in_thread
 from tests.support.apps import running_app
 from tests.support.command_line import agentdesk, as_json
 from tests.support.desks import until

@@ -13,9 +13,9 @@ from pathlib import Path
 import pytest
 
 from agentdesk import Desk
-from agentdesk.engine.choice import Choice
-from agentdesk.engine.live import Live
-from agentdesk.engine.shelf import Shelf
+from agentdesk.engine.agent_choice import Choice
+from agentdesk.service.runner import Live
+from agentdesk.service.sessions import Shelf
 from agentdesk.store import schema
 from agentdesk.store.blobs import content_id
 from tests.support import crashes

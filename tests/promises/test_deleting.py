@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 
 from agentdesk import Desk, Plans, SessionBusyError
-from agentdesk.engine.shelf import Shelf
+from agentdesk.service.sessions import Shelf
 from tests.support.command_line import agentdesk, with_mount, write_plugin
 from tests.support.plans import TEXT, schema, write_plan
 from tests.support.scripted_server import Call
-from tests.support.shelves import chat as session_with
-from tests.support.shelves import holders
+from tests.support.stored_sessions import chat as session_with
+from tests.support.stored_sessions import holders
 
 COUNTER = """
 from agentdesk import hookimpl, tool
@@ -31,7 +31,7 @@ from contextlib import suppress
 from pathlib import Path
 from agentdesk import Desk
 from tests.support.command_line import agentdesk
-from tests.support.shelves import chat, holders
+from tests.support.stored_sessions import chat, holders
 
 home = Path(os.environ["AGENTDESK_HOME"])
 desk = Desk.user()

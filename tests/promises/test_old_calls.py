@@ -6,7 +6,7 @@ import pytest
 
 from agentdesk import AgentSpec
 from agentdesk.domain.calls import CallState
-from agentdesk.engine.choice import Choice
+from agentdesk.engine.agent_choice import Choice
 from tests.support.desks import until
 from tests.support.scripted_server import Call
 

@@ -10,13 +10,13 @@ import pytest
 
 from agentdesk import Desk
 from agentdesk.domain.calls import CallState
-from agentdesk.engine.shelf import Shelf
+from agentdesk.service.sessions import Shelf
 from agentdesk.store import schema
 from agentdesk.store.blobs import blobs_folder
 from tests.support.command_line import agentdesk, write_agent, write_plugin
 from tests.support.desks import PROBES
 from tests.support.plans import echo
-from tests.support.shelves import holders
+from tests.support.stored_sessions import holders
 
 STORED = sorted((Path(__file__).parents[1] / "data").glob("format-*.db"))
 SCRIPTS = sorted(schema.MIGRATIONS.glob("*.sql"))

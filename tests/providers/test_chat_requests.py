@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from agentdesk import MessagePart, ProviderError, SessionMessage
-from agentdesk.host.servers.address import Address
+from agentdesk.net.servers.address import Address
 from tests.support.provider_runs import LS, WEATHER, ask, opened, prompt, said, tool_round
 from tests.support.scripted_server import Call, Fail
 
@@ -250,7 +250,7 @@ async def test_a_signature_that_is_refused_does_not_end_the_session(server, sign
 
 @pytest.mark.parametrize("type", ["llamacpp", "openai-compatible", "openai"])
 async def test_a_long_conversation_is_sent_whole_with_its_length(server, type, monkeypatch):
-    monkeypatch.setattr("agentdesk.host.servers.encoding._TURN_SECONDS", -1)
+    monkeypatch.setattr("agentdesk.net.servers.encoding._TURN_SECONDS", -1)
     server.act_as_llamacpp(10**6).always("ok")
     texts = [f'é "{n}"' for n in range(601)]
     await ask(

@@ -7,7 +7,7 @@ from email.utils import formatdate
 import pytest
 
 from agentdesk import ContextOverflowError, ProviderError
-from agentdesk.host.servers.address import Address
+from agentdesk.net.servers.address import Address
 from tests.support.provider_runs import ask, opened, prompt
 from tests.support.scripted_server import Fail, Pause, ScriptedServer, sse
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentdesk.host.servers import sse
+from agentdesk.net.servers import sse
 from agentdesk.testing import Reply
 from agentdesk_providers.call_fragments import CallAssembler
 from agentdesk_providers.reply_text import ReplyText

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from agentdesk import Agent, Desk
-from agentdesk.engine.choice import choose
+from agentdesk.engine.agent_choice import choose
 from tests.support.command_line import agentdesk, write_agent
 
 

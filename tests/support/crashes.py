@@ -16,11 +16,11 @@ from pathlib import Path
 
 from agentdesk import Desk, SessionMessage
 from agentdesk.cli import main
-from agentdesk.engine.live import Live
+from agentdesk.service.runner import Live
 from agentdesk.store import schema
 
 _WARM = """agentdesk.cli.run agentdesk.cli.turn agentdesk.cli.plan_run agentdesk.cli.sessions
-agentdesk.engine.job agentdesk.engine.shelf agentdesk.engine.attachments.attachments
+agentdesk.engine.tools.jobs agentdesk.service.sessions agentdesk.engine.attachments.attachments
 agentdesk.plans.runs agentdesk.store.restore agentdesk_providers agentdesk_tools agentdesk_ingest
 httpx httpcore anyio._backends._asyncio h11 jsonschema chardet"""
 _OUTWARD = {"os.rename", "os.remove", "os.mkdir", "subprocess.Popen", "socket.connect"}

@@ -17,12 +17,12 @@ from agentdesk import (
     ToolCallResult,
     ToolSpec,
 )
-from agentdesk.engine.choice import Choice, choose
+from agentdesk.engine.agent_choice import Choice, choose
 
 _RESUME = """
 import asyncio, sys
 from agentdesk import Assignment, Desk
-from agentdesk.engine.choice import choose
+from agentdesk.engine.agent_choice import choose
 desk = Desk.user()
 session = desk.session(sys.argv[1])
 assignment = Assignment(choose(desk, session).agent(desk), session)

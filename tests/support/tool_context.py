@@ -8,8 +8,8 @@ import os
 from contextlib import contextmanager
 
 from agentdesk import AgentSpec, IngestError, SessionFile, ToolCall, ToolContext
-from agentdesk.host.walk import walk_folder
-from agentdesk.store.home import replace_file
+from agentdesk.system.files import replace_file
+from agentdesk.system.walk import walk_folder
 
 
 class FakeContext(ToolContext):

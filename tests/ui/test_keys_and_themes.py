@@ -7,7 +7,7 @@ from textual.dom import DOMNode
 
 import agentdesk.ui
 from agentdesk.domain.errors import DefinitionError
-from agentdesk.store.home import user_folders
+from agentdesk.system.files import user_folders
 from agentdesk.ui.actions import ACTIONS
 from agentdesk.ui.keymap import read_keymap, unknown_ids
 from agentdesk.ui.themes import Themes

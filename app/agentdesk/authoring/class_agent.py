@@ -12,7 +12,7 @@ from agentdesk.domain.errors import DefinitionError
 from agentdesk.domain.specs import ToolSpec
 from agentdesk.domain.tools import SyncTool, Tool
 from agentdesk.engine.agent import Agent
-from agentdesk.engine.executors import SpecifiedTool
+from agentdesk.plugin_host.executors import SpecifiedTool
 
 if TYPE_CHECKING:
     from agentdesk.authoring.views import Views

@@ -19,7 +19,7 @@ from agentdesk.domain.values import Value
 from agentdesk.engine.agent import Agent
 from agentdesk.engine.assignment import Assignment, check_agent
 from agentdesk.engine.desk import Desk
-from agentdesk.engine.session import Session
+from agentdesk.engine.session.session import Session
 
 Tools = Iterable[Tool | ToolSpec | str]
 

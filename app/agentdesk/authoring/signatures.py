@@ -12,8 +12,8 @@ from pydantic.json_schema import GenerateJsonSchema
 from agentdesk.domain.errors import DefinitionError, ToolError
 from agentdesk.domain.tools import ToolContext
 from agentdesk.domain.values import explain
-from agentdesk.engine.session import Session
-from agentdesk.engine.tool_context import CallContext
+from agentdesk.engine.session.session import Session
+from agentdesk.engine.tools.context import CallContext
 
 
 class _Untitled(GenerateJsonSchema):

@@ -12,7 +12,7 @@ from agentdesk.domain.errors import DefinitionError
 from agentdesk.domain.messages import SessionMessage
 from agentdesk.domain.results import AssignmentRunResult, RunResultType
 from agentdesk.engine.assignment import Assignment, RunOptions
-from agentdesk.engine.seeding import as_message
+from agentdesk.engine.session.given_messages import as_message
 
 OnMessage = Callable[["StartedAgent", SessionMessage], object]
 

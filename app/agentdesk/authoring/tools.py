@@ -26,7 +26,7 @@ from agentdesk.domain.errors import DefinitionError
 from agentdesk.domain.files import SessionFile
 from agentdesk.domain.specs import ToolSpec
 from agentdesk.domain.tools import AsyncTool, SyncTool, Tool
-from agentdesk.engine.threads import in_thread
+from agentdesk.system.threads import in_thread
 
 P = ParamSpec("P")
 Rest = ParamSpec("Rest")

@@ -83,10 +83,15 @@ def new(
     from agentdesk.cli.inputs import text_or_file
     from agentdesk.domain.specs import Overrides
     from agentdesk.engine.agent import Agent
+    from agentdesk.engine.agent_choice import Choice, choose
     from agentdesk.engine.assignment import check_agent
-    from agentdesk.engine.checks import check_usable, is_served_here
-    from agentdesk.engine.choice import Choice, choose
-    from agentdesk.engine.examples import current_agent, from_example, on_same_model
+    from agentdesk.service.agents import (
+        check_usable,
+        current_agent,
+        from_example,
+        is_served_here,
+        on_same_model,
+    )
 
     results, desk = Results(), open_desk()
     path = desk.agents.path(agent_id)

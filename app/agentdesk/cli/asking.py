@@ -12,12 +12,12 @@ from agentdesk.cli.output import say
 from agentdesk.cli.terminal import Terminal
 from agentdesk.domain.calls import CallState, ToolCall
 from agentdesk.domain.errors import DefinitionError, StaleDecisionError, StoreError
-from agentdesk.engine.arguments import parse_json
+from agentdesk.domain.json_schema import parse_json
 from agentdesk.engine.desk import Desk
 from agentdesk.engine.inbox import Scope, needs_a_person, proposed_rules
-from agentdesk.engine.session import Session
-from agentdesk.engine.threads import in_thread
-from agentdesk.engine.tool_context import POLL_SECONDS
+from agentdesk.engine.session.session import Session
+from agentdesk.engine.tools.context import POLL_SECONDS
+from agentdesk.system.threads import in_thread
 
 _LEAVE = {"l": "leave in inbox"}
 

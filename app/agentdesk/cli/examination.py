@@ -19,14 +19,14 @@ from agentdesk.domain.errors import AgentdeskError
 from agentdesk.domain.specs import AgentSpec
 from agentdesk.domain.text import one_line
 from agentdesk.engine.agent import Agent
-from agentdesk.engine.checks import check_usable, is_served_here
 from agentdesk.engine.desk import Desk
-from agentdesk.host.http import is_loopback
-from agentdesk.host.installed import DISTRIBUTION
-from agentdesk.host.programs import find_program
-from agentdesk.host.survey import survey, unread_tables
 from agentdesk.local.launch import server_program
-from agentdesk.store.home import FULL_ADVICE, NEARLY_NOTHING
+from agentdesk.net.http import is_loopback
+from agentdesk.plugin_host.discovery import DISTRIBUTION
+from agentdesk.plugin_host.report import survey, unread_tables
+from agentdesk.service.agents import check_usable, is_served_here
+from agentdesk.system.files import FULL_ADVICE, NEARLY_NOTHING
+from agentdesk.system.processes import find_program
 from agentdesk.ui.clipboard import clipboard_programs
 
 ANSWER_SECONDS = 5

@@ -26,8 +26,8 @@ class _LogFile(logging.Handler):
 
 
 def _append(record: logging.LogRecord) -> str:
-    from agentdesk.store.home import user_folders
-    from agentdesk.store.logs import open_log
+    from agentdesk.system.files import user_folders
+    from agentdesk.system.logs import open_log
 
     line = logging.Formatter("%(asctime)s %(levelname)s %(message)s").format(record)
     with open_log(user_folders(), _LOG) as log:

@@ -53,7 +53,7 @@ def inbox(ctx: click.Context, as_json: bool) -> None:
 @click.option("--arguments", metavar="JSON", help="Run it with these arguments instead.")
 def approve(call_id: str, arguments: str | None) -> None:
     """Let a call run. An interrupted one runs again."""
-    from agentdesk.engine.arguments import parse_arguments
+    from agentdesk.domain.json_schema import parse_arguments
 
     edited = None if arguments is None else parse_arguments(arguments)
     _recorded("Approved", open_desk().inbox.approve(call_id, edited))

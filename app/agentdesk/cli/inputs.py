@@ -43,8 +43,8 @@ def text_or_file(value: str | None) -> str | None:
 def schema_in(path: str | None) -> dict[str, Any] | None:
     if path is None:
         return None
-    from agentdesk.engine.arguments import parse_json
-    from agentdesk.engine.output import checked_schema
+    from agentdesk.domain.json_schema import parse_json
+    from agentdesk.engine.loop.options import checked_schema
 
     return checked_schema(parse_json(text_or_file(f"@{path}") or "", path), path)
 

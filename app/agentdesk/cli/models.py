@@ -9,10 +9,10 @@ import click
 from agentdesk.cli import completion
 from agentdesk.cli.options import json_option
 from agentdesk.cli.output import Results, say, status
-from agentdesk.store.home import user_folders
+from agentdesk.system.files import user_folders
 
 if TYPE_CHECKING:
-    from agentdesk.local.progress import Progress
+    from agentdesk.domain.progress import Progress
 
 
 @click.group()
@@ -24,8 +24,8 @@ def models() -> None:
 @json_option
 def list_(as_json: bool) -> None:
     """List the models that were pulled."""
+    from agentdesk.domain.progress import size_text
     from agentdesk.local.library import list_models
-    from agentdesk.local.progress import size_text
     from agentdesk.local.registry import loaded_models
 
     results, folders = Results(), user_folders()

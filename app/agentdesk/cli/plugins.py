@@ -13,7 +13,7 @@ from agentdesk.cli.options import json_option
 from agentdesk.cli.output import Results, say
 
 if TYPE_CHECKING:
-    from agentdesk.host.survey import Report
+    from agentdesk.plugin_host.report import Report
 
 _installed = click.argument("name", shell_complete=completion.plugin_names)
 
@@ -27,7 +27,7 @@ def plugins() -> None:
 @json_option
 def list_(as_json: bool) -> None:
     """List every plugin with what it gives, or why it failed to load."""
-    from agentdesk.host.survey import survey
+    from agentdesk.plugin_host.report import survey
 
     results = Results()
     reports = survey(open_desk().plugins)
@@ -44,7 +44,7 @@ def new(name: str) -> None:
 
     It has a tool, an ingester, settings and tests.
     """
-    from agentdesk.host.scaffold import write_package
+    from agentdesk.plugin_host.scaffold import write_package
 
     write_package(folder := Path(name))
     Results().line(str(folder.resolve()))
@@ -62,8 +62,8 @@ def install(ctx: click.Context, spec: str, editable: bool) -> None:
     Its code runs with all your rights, so install only what you trust.
     """
     from agentdesk.engine.desk import Desk
-    from agentdesk.host.installer import Installer
-    from agentdesk.host.survey import survey
+    from agentdesk.plugin_host.installer import Installer
+    from agentdesk.plugin_host.report import survey
 
     results, installer = Results(), Installer.current()
     before = {(each.full_name, each.version) for each in Desk.user().installed.all()}
@@ -86,7 +86,7 @@ def install(ctx: click.Context, spec: str, editable: bool) -> None:
 def uninstall(name: str) -> None:
     """Remove a plugin's package."""
     from agentdesk.engine.desk import Desk
-    from agentdesk.host.installer import Installer
+    from agentdesk.plugin_host.installer import Installer
 
     desk = Desk.user()
     plugin = desk.installed.named(name)

@@ -21,7 +21,7 @@ from agentdesk.domain.events import (
 )
 from agentdesk.domain.messages import MessageRole, SessionMessage
 from agentdesk.domain.text import one_line
-from agentdesk.engine.session import Session
+from agentdesk.engine.session.session import Session
 
 HOLD_SECONDS = 0.3
 """How long a pipe waits for the start of a reply, which may yet turn out to be reasoning."""

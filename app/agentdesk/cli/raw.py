@@ -7,7 +7,7 @@ from agentdesk.cli.printer import Printer
 from agentdesk.domain.events import ReasoningDelta, RewriteEvent, RunEvent, TextDelta
 from agentdesk.domain.messages import SessionMessage
 from agentdesk.domain.wire import SETTINGS, WireTurn, banner
-from agentdesk.engine.session import Session
+from agentdesk.engine.session.session import Session
 
 
 class RawPrinter(Printer):

@@ -14,8 +14,8 @@ def restore(file: Path) -> None:
 
     What it replaces is saved first. The app may stay open, but nothing may be running.
     """
-    from agentdesk.store.home import user_folders
     from agentdesk.store.restore import restore as restore_from
+    from agentdesk.system.files import user_folders
 
     outcome = restore_from(user_folders(), file)
     say(f"Restored {file}.")

@@ -21,7 +21,7 @@ def resume(session_id: str, wait: bool, schema: str | None, as_json: bool) -> No
         from agentdesk.cli.inputs import schema_in
         from agentdesk.cli.turn import Request, name_workspace, take_turn
         from agentdesk.domain.errors import DefinitionError
-        from agentdesk.engine.choice import choose, for_waiting_calls
+        from agentdesk.engine.agent_choice import choose, for_waiting_calls
 
     def prepare() -> Request:
         desk = open_desk()

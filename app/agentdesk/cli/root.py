@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from agentdesk.cli.options import agent_options, check_one_session
-from agentdesk.host.programs import NOT_IN_WORKING_FOLDER
+from agentdesk.system.processes import NOT_IN_WORKING_FOLDER
 
 COMMANDS = {
     "run": "Send one message and print the answer.",

@@ -88,8 +88,8 @@ def run(
         from agentdesk.domain.messages import SessionMessage
         from agentdesk.domain.rules import Rule
         from agentdesk.domain.specs import Overrides
-        from agentdesk.engine.checks import check_usable
-        from agentdesk.engine.choice import Choice, choose
+        from agentdesk.engine.agent_choice import Choice, choose
+        from agentdesk.service.agents import check_usable
 
         desk, session = open_desk(), None
         if session_id or continue_last:
@@ -103,7 +103,7 @@ def run(
         check_usable(agent, desk)
         autonomy = None
         if turns:
-            from agentdesk.engine.autonomy import Autonomy
+            from agentdesk.service.autonomous import Autonomy
 
             autonomy = Autonomy(turns, Choice(user_agent).agent(desk) if user_agent else None)
             check_usable(autonomy.player or agent, desk)

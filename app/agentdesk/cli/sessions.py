@@ -14,9 +14,9 @@ from agentdesk.cli.output import Results, local_time, say, status
 from agentdesk.domain.text import printable
 
 if TYPE_CHECKING:
+    from agentdesk.domain.progress import Progress
     from agentdesk.domain.sessions import SessionInfo
-    from agentdesk.engine.shelf import Shelf
-    from agentdesk.local.progress import Progress
+    from agentdesk.service.sessions import Shelf
 
 _session = click.argument("session_id", metavar="ID", shell_complete=completion.session_ids)
 
@@ -69,7 +69,7 @@ def export(session_id: str, form: str) -> None:
 
     JSON, the default, holds all of it. Markdown holds the current branch.
     """
-    from agentdesk.engine.archive.exporting import export_session
+    from agentdesk.service.transfer.exporting import export_session
 
     results = Results()
     for piece in export_session(open_desk(), session_id, as_json=form == "json", ensure_ascii=True):
@@ -84,7 +84,7 @@ def import_(file: Path) -> None:
     FILE is an export of agentdesk or ChatGPT (zip, folder or JSON), a JSON array of OpenAI chat
     messages, or the output of `llm logs -n 0 --json`.
     """
-    from agentdesk.engine.archive.importing import import_sessions
+    from agentdesk.service.transfer.importing import import_sessions
 
     results, notes, shown = Results(), set[str](), time.monotonic()
 
@@ -163,7 +163,7 @@ def fork(session_id: str, at: int | None) -> None:
 
 
 def _shelf() -> "Shelf":
-    from agentdesk.engine.shelf import Shelf
+    from agentdesk.service.sessions import Shelf
 
     return Shelf(open_desk())
 

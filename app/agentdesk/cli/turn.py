@@ -19,14 +19,14 @@ from agentdesk.domain.calls import CallState, ToolCall
 from agentdesk.domain.messages import MessageRole, SessionMessage
 from agentdesk.domain.results import AssignmentRunResult, RunResult, RunResultType
 from agentdesk.engine.agent import Agent
+from agentdesk.engine.agent_choice import Choice
 from agentdesk.engine.assignment import Assignment
-from agentdesk.engine.choice import Choice
 from agentdesk.engine.desk import elsewhere
 from agentdesk.engine.inbox import needs_a_person
-from agentdesk.engine.session import Session
+from agentdesk.engine.session.session import Session
 
 if TYPE_CHECKING:
-    from agentdesk.engine.autonomy import Autonomy
+    from agentdesk.service.autonomous import Autonomy
 
 _STATUS = {RunResultType.ERROR: FAILED, RunResultType.TOOL_CALL: AT_BREAKPOINT}
 

@@ -10,7 +10,7 @@ from agentdesk.domain.errors import DefinitionError
 from agentdesk.domain.specs import AgentSpec, ToolSpec
 from agentdesk.domain.tools import AsyncTool, SyncTool, Tool
 from agentdesk.engine.desk import Desk
-from agentdesk.engine.executors import tool_for
+from agentdesk.plugin_host.executors import tool_for
 
 
 class Agent:

@@ -15,18 +15,17 @@ from agentdesk.domain.prompt import Prompt
 from agentdesk.domain.results import AssignmentRunResult, TypedRunResult
 from agentdesk.domain.specs import ToolSpec
 from agentdesk.domain.tools import Tool
-from agentdesk.engine import request
 from agentdesk.engine.agent import Agent
-from agentdesk.engine.connection import Connection
-from agentdesk.engine.delivery import halt
 from agentdesk.engine.desk import Desk
-from agentdesk.engine.framing import PLAIN, Framing
-from agentdesk.engine.output import output_form
-from agentdesk.engine.session import Session
-from agentdesk.engine.threads import in_thread
-from agentdesk.engine.tool_context import Patience
-from agentdesk.engine.toolset import gather_tools, tool_sources
-from agentdesk.engine.turn import Turn
+from agentdesk.engine.loop.options import PLAIN, Framing, output_form
+from agentdesk.engine.loop.prompt import preview
+from agentdesk.engine.loop.turn import Turn
+from agentdesk.engine.providers.connection import Connection
+from agentdesk.engine.session.session import Session
+from agentdesk.engine.session.tool_results import halt
+from agentdesk.engine.tools.context import Patience
+from agentdesk.engine.tools.toolset import gather_tools, tool_sources
+from agentdesk.system.threads import in_thread
 
 T = TypeVar("T")
 
@@ -163,7 +162,7 @@ class Assignment:
         offers = await gather_tools(agent, self.session)
         message = None if draft is None else self.session.drafted(draft)
         framing = framing if message else self._resumed(framing)
-        return await request.preview(agent, self.session, offers, framing, message)
+        return await preview(agent, self.session, offers, framing, message)
 
     async def submit_tool_calls(self, results: Iterable[ToolCallResult]) -> None:
         """Record the results of calls that wait. The next run gives them to the model."""

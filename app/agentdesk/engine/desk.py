@@ -16,20 +16,20 @@ from agentdesk.domain.plugins import PluginContext
 from agentdesk.domain.providers import Endpoint, Provider, ProviderContext
 from agentdesk.domain.sessions import Driver
 from agentdesk.domain.specs import AgentSpec
-from agentdesk.engine.connection import provider_failures
-from agentdesk.engine.keys import find_key
-from agentdesk.engine.known_keys import KnownKeys
-from agentdesk.engine.session import Session
-from agentdesk.host.installed import InstalledPlugins
-from agentdesk.host.plugins import PluginHost
+from agentdesk.engine.providers.connection import provider_failures
+from agentdesk.engine.security.api_keys import find_key
+from agentdesk.engine.security.redaction import KnownKeys
+from agentdesk.engine.session.session import Session
+from agentdesk.plugin_host.discovery import InstalledPlugins
+from agentdesk.plugin_host.loading import PluginHost
 from agentdesk.store.agent_files import AgentFiles
-from agentdesk.store.home import user_folders
 from agentdesk.store.lifecycle import Lifecycle
 from agentdesk.store.plugin_switches import PluginSwitches
 from agentdesk.store.schema import holds_locks
 from agentdesk.store.store import Store
 from agentdesk.store.toml_files import read_toml
 from agentdesk.store.tool_files import ToolFiles
+from agentdesk.system.files import user_folders
 
 if TYPE_CHECKING:
     from agentdesk.engine.attachments.attachments import Attachments
@@ -143,7 +143,7 @@ class Desk:
         if opening or "store" in self.__dict__:
             with suppress(StoreError):  # It is tried again, and is not what the user asked for.
                 if Lifecycle(self.store).abandoned():
-                    from agentdesk.engine.shelf import Shelf
+                    from agentdesk.service.sessions import Shelf
 
                     Shelf(self).purge_expired()
 
@@ -179,7 +179,7 @@ class Desk:
 
 
 def _stand_in(plugin: str, descriptor: object) -> object:
-    from agentdesk.engine.stand_ins import stand_in
+    from agentdesk.plugin_host.isolation import stand_in
 
     return stand_in(plugin, descriptor)
 

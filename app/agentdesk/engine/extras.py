@@ -12,13 +12,13 @@ from agentdesk.domain.events import ExtraEvent
 from agentdesk.domain.extras import EXTRAS, Extra
 from agentdesk.domain.folders import Folders
 from agentdesk.domain.messages import MessageRole
-from agentdesk.engine.threads import in_thread
-from agentdesk.host.installer import Installer
-from agentdesk.store.home import cannot_write
-from agentdesk.store.locks import Lock
+from agentdesk.plugin_host.installer import Installer
+from agentdesk.system.files import cannot_write
+from agentdesk.system.locks import Lock
+from agentdesk.system.threads import in_thread
 
 if TYPE_CHECKING:
-    from agentdesk.engine.session import Session
+    from agentdesk.engine.session.session import Session
 
 ExtraState = Literal["installed", "installing", "not installed", "for another Python"]
 _SCRATCH = ".partial-"

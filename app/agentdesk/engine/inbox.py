@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, Literal
 from agentdesk.domain.calls import CallState, ToolCall
 from agentdesk.domain.errors import DefinitionError, StaleDecisionError
 from agentdesk.domain.files import SessionFile
+from agentdesk.domain.json_schema import check, parse_json
 from agentdesk.domain.rules import Rule
-from agentdesk.engine.arguments import check, parse_json
 from agentdesk.store.calls import OPEN
 
 if TYPE_CHECKING:

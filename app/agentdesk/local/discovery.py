@@ -8,7 +8,7 @@ from typing import Any
 import httpx
 
 from agentdesk.domain.errors import ProviderError
-from agentdesk.host.http import http_client
+from agentdesk.net.http import http_client
 
 _LARGEST_ANSWER = 20 << 20
 _DISCOVERY_SECONDS = 3

@@ -10,10 +10,10 @@ from typing import Any
 import psutil
 
 from agentdesk.domain.errors import ModelError
+from agentdesk.domain.progress import size_text
 from agentdesk.local.gguf_files import read_metadata
 from agentdesk.local.launch import Launch
 from agentdesk.local.library import LocalModel
-from agentdesk.local.progress import size_text
 
 _WINDOWS = (32768, 16384, 8192, 4096)
 _MOST_SLOTS = 4

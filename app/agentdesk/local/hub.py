@@ -15,7 +15,7 @@ from urllib.parse import quote, urlsplit
 import httpx
 
 from agentdesk.domain.errors import ModelError
-from agentdesk.host.http import http_client
+from agentdesk.net.http import http_client
 
 _CHUNK = 4 << 20
 _LARGEST_DOCUMENT = 100 << 20

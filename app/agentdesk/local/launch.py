@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agentdesk.domain.errors import ModelError
-from agentdesk.host.programs import find_program
 from agentdesk.local.library import LocalModel
+from agentdesk.system.processes import find_program
 
 if TYPE_CHECKING:
     from agentdesk.domain.config import LocalConfig

@@ -12,8 +12,8 @@ from pathlib import Path
 from agentdesk.domain.errors import ModelError, NotFoundError
 from agentdesk.domain.folders import Folders
 from agentdesk.local.gguf_files import best_projector, family_of, is_model, parts_of, quant_rank
-from agentdesk.store.home import cannot_write, write_private
-from agentdesk.store.locks import Lock
+from agentdesk.system.files import cannot_write, write_private
+from agentdesk.system.locks import Lock
 
 _MANIFEST = "model.json"
 

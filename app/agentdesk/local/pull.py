@@ -11,11 +11,11 @@ from pathlib import Path, PurePosixPath
 
 from agentdesk.domain.errors import ModelError, NotFoundError
 from agentdesk.domain.folders import Folders
+from agentdesk.domain.progress import Progress, Report, size_text
 from agentdesk.local import gguf_files, library, registry
 from agentdesk.local.hub import RemoteFile, Repository
 from agentdesk.local.library import LocalModel
-from agentdesk.local.progress import Progress, Report, size_text
-from agentdesk.store.home import cannot_write, private_folder
+from agentdesk.system.files import cannot_write, private_folder
 
 _NAME = re.compile(
     r"(?:(?:https://)?(?:huggingface|hf)\.co/)?"

@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING, Any, cast
 
 from agentdesk.domain.errors import ModelError
 from agentdesk.domain.folders import Folders
-from agentdesk.store.home import write_private
-from agentdesk.store.locks import Lock
+from agentdesk.system.files import write_private
+from agentdesk.system.locks import Lock
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection

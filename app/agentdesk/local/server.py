@@ -18,12 +18,12 @@ from agentdesk.domain.events import StatusEvent
 from agentdesk.domain.folders import Folders
 from agentdesk.domain.providers import Endpoint
 from agentdesk.domain.specs import AgentSpec
-from agentdesk.host.detaching import DETACHED
 from agentdesk.local.launch import Launch, plan_launch, python_module, server_environment
 from agentdesk.local.leases import LEASES
 from agentdesk.local.library import resolve_model
 from agentdesk.local.registry import Entry
-from agentdesk.store.home import cannot_write, private_folder
+from agentdesk.system.files import cannot_write, private_folder
+from agentdesk.system.processes import DETACHED
 
 _POLL_SECONDS = 0.02
 _CONTACT_SECONDS = 60

@@ -13,11 +13,11 @@ from agentdesk.domain.events import WarningEvent
 from agentdesk.domain.specs import AgentSpec, ToolSpec
 from agentdesk.domain.text import one_line
 from agentdesk.domain.tools import SyncTool, Tool
-from agentdesk.engine.permissions import Permissions
-from agentdesk.engine.threads import in_thread
-from agentdesk.engine.toolset import Offer
+from agentdesk.engine.security.permissions import Permissions
+from agentdesk.engine.tools.toolset import Offer
 from agentdesk.plans.calls import make_call
 from agentdesk.plans.work import Run, Work
+from agentdesk.system.threads import in_thread
 
 MOST_ITEMS = 100_000
 _READ = ToolSpec(

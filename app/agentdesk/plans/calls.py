@@ -9,17 +9,17 @@ from agentdesk.domain.errors import NotFoundError, ToolError
 from agentdesk.domain.events import CallRequest, EndEvent
 from agentdesk.domain.files import SessionFile
 from agentdesk.domain.messages import MessageRole, SessionMessage
-from agentdesk.engine.delivery import close_round, unanswered_message
-from agentdesk.engine.dispatch import Dispatcher
-from agentdesk.engine.history import History
-from agentdesk.engine.loop_guard import LoopGuard
-from agentdesk.engine.threads import in_thread
-from agentdesk.engine.toolset import Offer, gather_tools
+from agentdesk.engine.context.history import History
+from agentdesk.engine.session.tool_results import close_round, unanswered_message
+from agentdesk.engine.tools.dispatch import Dispatcher
+from agentdesk.engine.tools.loop_guard import LoopGuard
+from agentdesk.engine.tools.toolset import Offer, gather_tools
 from agentdesk.plans.format import Json, PlanCall, PlanTool
 from agentdesk.plans.scope import Scope
 from agentdesk.plans.templates import as_text
 from agentdesk.plans.tools import Shaping, answers_to, homes_of_call, with_tools
 from agentdesk.plans.work import AttemptError, Work
+from agentdesk.system.threads import in_thread
 
 _AGAIN = "It was stopped before, and may have done part of its work."
 _MORE_TO_READ = re.compile(r"offset=\d+[^\n]*\]\Z")

@@ -13,8 +13,8 @@ from agentdesk.domain.errors import AgentdeskError, DefinitionError
 from agentdesk.domain.text import well_formed
 from agentdesk.domain.tools import AsyncTool
 from agentdesk.engine.desk import Desk
-from agentdesk.engine.output import checked_schema
-from agentdesk.host.urls import is_url
+from agentdesk.engine.loop.options import checked_schema
+from agentdesk.net.urls import is_url
 from agentdesk.plans.agents import described
 from agentdesk.plans.expression_syntax import parse
 from agentdesk.plans.format import Json, Plan, PlanCall, PlanSession, PlanTool

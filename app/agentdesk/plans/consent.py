@@ -7,7 +7,7 @@ from agentdesk.domain.rules import Rule
 from agentdesk.domain.specs import AgentSpec, ToolSpec
 from agentdesk.domain.tools import SyncTool
 from agentdesk.engine.agent import Agent
-from agentdesk.engine.toolset import Offer
+from agentdesk.engine.tools.toolset import Offer
 from agentdesk.plans.agents import USE_AGENT, described, gains
 from agentdesk.plans.calls import make_call
 from agentdesk.plans.work import Run, Work

@@ -7,9 +7,9 @@ from agentdesk.domain.events import WarningEvent
 from agentdesk.domain.files import SessionFile
 from agentdesk.domain.ingest import Document
 from agentdesk.domain.messages import SessionMessage
-from agentdesk.engine.context.gauge import was_truncated
-from agentdesk.engine.history import is_prompt
-from agentdesk.engine.session import Session
+from agentdesk.engine.context.history import is_prompt
+from agentdesk.engine.context.token_counter import was_truncated
+from agentdesk.engine.session.session import Session
 from agentdesk.plans.calls import Material
 from agentdesk.plans.progress import PlanListener
 

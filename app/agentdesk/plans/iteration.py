@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from agentdesk.domain.events import WarningEvent
+from agentdesk.domain.json_schema import check
 from agentdesk.domain.messages import MessageRole, SessionMessage
 from agentdesk.domain.results import RunResultType
 from agentdesk.engine.agent import Agent
-from agentdesk.engine.arguments import check
 from agentdesk.engine.assignment import Assignment
-from agentdesk.engine.framing import Framing, repair_request
-from agentdesk.engine.session import Session
+from agentdesk.engine.loop.options import Framing, repair_request
+from agentdesk.engine.session.session import Session
 from agentdesk.plans.calls import Material, make_pre_calls
 from agentdesk.plans.coverage import Coverage
 from agentdesk.plans.format import Json, PlanSession

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from agentdesk.domain.errors import DefinitionError
-from agentdesk.engine.arguments import check, parse_json
+from agentdesk.domain.json_schema import check, parse_json
 from agentdesk.plans.format import Json, Plan
 from agentdesk.plans.schemas import PlanSchema, is_a
 from agentdesk.plans.uses import plan_code, undeclared_parameters

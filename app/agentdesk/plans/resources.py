@@ -10,9 +10,8 @@ from agentdesk.domain.delimited import DelimitedText
 from agentdesk.domain.errors import DefinitionError
 from agentdesk.domain.events import WarningEvent
 from agentdesk.domain.files import SessionFile
-from agentdesk.engine.attachments.intake import content_of, downloaded, take_bytes
-from agentdesk.engine.threads import in_thread
-from agentdesk.host.urls import is_url
+from agentdesk.engine.attachments.adding import content_of, downloaded, take_bytes
+from agentdesk.net.urls import is_url
 from agentdesk.plans.access import Access
 from agentdesk.plans.calls import Material
 from agentdesk.plans.coverage import text_of
@@ -22,6 +21,7 @@ from agentdesk.plans.templates import as_text
 from agentdesk.plans.transformers import transform
 from agentdesk.plans.uses import reached
 from agentdesk.plans.work import Work
+from agentdesk.system.threads import in_thread
 
 
 @dataclass(frozen=True)

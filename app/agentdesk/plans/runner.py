@@ -11,7 +11,7 @@ from typing import Any
 from agentdesk.domain.errors import DefinitionError
 from agentdesk.domain.text import one_line
 from agentdesk.engine.agent import Agent
-from agentdesk.engine.connection import Connection
+from agentdesk.engine.providers.connection import Connection
 from agentdesk.plans.access import MOST_ITEMS
 from agentdesk.plans.calls import make_pre_calls
 from agentdesk.plans.consent import agree_to_agents

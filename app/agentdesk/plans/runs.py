@@ -10,9 +10,9 @@ from agentdesk.domain.errors import DefinitionError
 from agentdesk.domain.limits import MOST_WORKERS
 from agentdesk.domain.rules import Rule
 from agentdesk.domain.specs import Overrides
-from agentdesk.engine.choice import Choice, NoAgentError, choose
+from agentdesk.engine.agent_choice import Choice, NoAgentError, choose
 from agentdesk.engine.desk import Desk, workspace_at
-from agentdesk.engine.tool_context import Patience
+from agentdesk.engine.tools.context import Patience
 from agentdesk.plans.agents import rule_for
 from agentdesk.plans.check import Check, PlanError
 from agentdesk.plans.format import Json, Plan
@@ -120,7 +120,7 @@ class Plans:
 
     def delete(self, run_id: str) -> None:
         """Remove a run that is not going on, with its sessions, for good."""
-        from agentdesk.engine.shelf import Shelf
+        from agentdesk.service.sessions import Shelf
 
         self._desk.store.plans.delete(run_id)
         Shelf(self._desk).purge_expired()

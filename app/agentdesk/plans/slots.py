@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from agentdesk.domain.events import EndEvent
 from agentdesk.domain.prompt import Prompt
 from agentdesk.domain.specs import AgentSpec
-from agentdesk.engine.connection import Connection, Receiver
+from agentdesk.engine.providers.connection import Connection, Receiver
 from agentdesk.plans.work import Run
 
 START_GAP = 0.011

@@ -5,20 +5,20 @@ from typing import Any
 
 from agentdesk.domain.calls import CallReview, ToolCall, ToolCallResult
 from agentdesk.domain.errors import DefinitionError, NotFoundError
+from agentdesk.domain.json_schema import check
 from agentdesk.domain.specs import AgentSpec, ToolSpec
 from agentdesk.domain.tools import SyncTool, Toolbox
 from agentdesk.engine.agent import Agent
-from agentdesk.engine.arguments import check
 from agentdesk.engine.desk import Desk
-from agentdesk.engine.execution import call_tool
-from agentdesk.engine.session import Session
-from agentdesk.engine.threads import in_thread
-from agentdesk.engine.toolset import BOX_SEPARATOR, Offer, gather_tools, tool_sources
+from agentdesk.engine.session.session import Session
+from agentdesk.engine.tools.execution import call_tool
+from agentdesk.engine.tools.toolset import BOX_SEPARATOR, Offer, gather_tools, tool_sources
 from agentdesk.plans.format import Json, Plan, PlanTool, PlanTransformer
 from agentdesk.plans.scope import Scope
 from agentdesk.plans.source import nearest
 from agentdesk.plans.templates import as_text
 from agentdesk.plans.transformers import as_data, transform
+from agentdesk.system.threads import in_thread
 
 _COLLECTIONS = {
     "fs": ["read_file", "list_files", "search_files", "write_file", "edit_file"],

@@ -6,8 +6,8 @@ from typing import Any
 
 from agentdesk.domain.delimited import DelimitedText
 from agentdesk.domain.errors import DefinitionError
+from agentdesk.domain.json_schema import parse_json
 from agentdesk.domain.text import one_line
-from agentdesk.engine.arguments import parse_json
 from agentdesk.plans.budget import Budget
 from agentdesk.plans.format import PlanTransformer
 from agentdesk.plans.scope import Scope

@@ -11,10 +11,10 @@ from agentdesk.domain.errors import AgentdeskError, NotFoundError, StoreError
 from agentdesk.domain.events import CallEvent, RunEvent, StatusEvent, WarningEvent
 from agentdesk.domain.text import well_formed
 from agentdesk.engine.agent import Agent
-from agentdesk.engine.choice import Choice
+from agentdesk.engine.agent_choice import Choice
 from agentdesk.engine.desk import Desk
-from agentdesk.engine.session import Session
-from agentdesk.engine.tool_context import POLL_SECONDS, Patience
+from agentdesk.engine.session.session import Session
+from agentdesk.engine.tools.context import POLL_SECONDS, Patience
 from agentdesk.plans.check import seconds
 from agentdesk.plans.format import Plan
 from agentdesk.plans.progress import PlanListener, StepStatus

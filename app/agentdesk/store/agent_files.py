@@ -12,8 +12,8 @@ from typing import Literal
 from agentdesk.domain.errors import DefinitionError, NotFoundError
 from agentdesk.domain.plugins import ShippedAgent
 from agentdesk.domain.specs import AgentSpec
-from agentdesk.store.home import cannot_write, write_private
 from agentdesk.store.toml_files import parse_toml, read_source
+from agentdesk.system.files import cannot_write, write_private
 
 _ID = re.compile(r"\w[\w. -]{0,79}")
 

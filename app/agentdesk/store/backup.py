@@ -11,8 +11,8 @@ from agentdesk.domain.errors import StoreError
 from agentdesk.domain.folders import Folders
 from agentdesk.store.blobs import Blobs
 from agentdesk.store.database import BUSY_SECONDS, DAMAGE_CODES, Database
-from agentdesk.store.home import replacing
 from agentdesk.store.schema import copy_database
+from agentdesk.system.files import replacing
 
 MARK = b"agentdesk backup"
 """The archive's comment."""

@@ -12,9 +12,8 @@ from pathlib import Path
 
 from agentdesk.domain.errors import StoreError
 from agentdesk.domain.files import SessionFile
-from agentdesk.store.database import Database
-from agentdesk.store.home import cannot_write, write_private
-from agentdesk.store.pacing import paced_write
+from agentdesk.store.database import Database, paced_write
+from agentdesk.system.files import cannot_write, write_private
 
 HOLD_SECONDS = 24 * 3600
 _ID = re.compile("[0-9a-f]{64}")

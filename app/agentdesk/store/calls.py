@@ -10,7 +10,7 @@ from agentdesk.domain.errors import NotFoundError
 from agentdesk.domain.text import well_formed
 from agentdesk.store.blobs import Blobs
 from agentdesk.store.database import Database
-from agentdesk.store.presence import Presence
+from agentdesk.store.liveness import Presence
 
 OUTPUT_TAIL = 4000
 """How many characters of its output a call's own row keeps."""

@@ -6,15 +6,16 @@ Writes are short, and none is held across an `await`, so many processes can shar
 import os
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
 from agentdesk.domain.errors import DamagedStoreError, LockedStoreError, StoreError
-from agentdesk.store.home import FULL_ADVICE, cannot_use, cannot_write, private_folder
 from agentdesk.store.reserve import Reserve
 from agentdesk.store.schema import migrate
+from agentdesk.system.files import FULL_ADVICE, cannot_use, cannot_write, private_folder
 
 BUSY_SECONDS = 30
 _HASTY_SECONDS = 0.05
@@ -194,3 +195,22 @@ class Database:
         else:
             self._shared = connection
         return connection
+
+
+_BATCH = 100
+
+
+@contextmanager
+def paced_write(database: Database) -> Iterator[sqlite3.Connection]:
+    """A transaction, then a rest. Waiting writers poll, so steps with no gap would starve them."""
+    with database.write() as connection:
+        started = time.monotonic()
+        yield connection
+    time.sleep(min((time.monotonic() - started) / 4, 0.1))
+
+
+def for_each(database: Database, statement: str, rows: list[sqlite3.Row]) -> None:
+    """Run the statement with each row's values, in transactions that need little disk space."""
+    for start in range(0, len(rows), _BATCH):
+        with paced_write(database) as connection:
+            connection.executemany(statement, rows[start : start + _BATCH])

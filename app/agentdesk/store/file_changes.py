@@ -8,7 +8,7 @@ from agentdesk.domain.calls import ToolCall
 from agentdesk.domain.errors import StaleDecisionError
 from agentdesk.store.blobs import Blobs, content_id
 from agentdesk.store.database import Database
-from agentdesk.store.home import cannot_write, replace_file
+from agentdesk.system.files import cannot_write, replace_file
 
 
 class FileChanges:

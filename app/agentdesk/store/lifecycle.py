@@ -10,9 +10,8 @@ from pathlib import Path
 
 from agentdesk.domain.calls import CallState
 from agentdesk.store.calls import OPEN
-from agentdesk.store.pacing import for_each, paced_write
-from agentdesk.store.pages import stretches_of
-from agentdesk.store.scrubbing import Scrubber
+from agentdesk.store.database import for_each, paced_write
+from agentdesk.store.scrub import Scrubber, stretches_of
 from agentdesk.store.store import Store
 
 _FINAL = 0

@@ -15,9 +15,9 @@ from agentdesk.domain.errors import NotFoundError, SessionBusyError
 from agentdesk.domain.specs import Overrides
 from agentdesk.domain.text import well_formed
 from agentdesk.domain.values import Text, Value
-from agentdesk.store.arrears import Arrears
 from agentdesk.store.database import Database
-from agentdesk.store.presence import Presence
+from agentdesk.store.deferred_writes import Arrears
+from agentdesk.store.liveness import Presence
 
 RunState = Literal["running", "stopped", "waiting", "failed", "done"]
 StepState = Literal["queued", "running", "waiting", "blocked", "skipped", "failed", "done"]

@@ -4,7 +4,7 @@ import os
 from urllib.parse import quote, unquote
 
 from agentdesk.domain.folders import Folders
-from agentdesk.store.home import cannot_write, write_private
+from agentdesk.system.files import cannot_write, write_private
 
 
 class PluginSwitches:

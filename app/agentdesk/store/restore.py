@@ -13,11 +13,11 @@ from agentdesk.domain.folders import Folders
 from agentdesk.store.backup import back_up, damage_in, scratch_folder
 from agentdesk.store.blobs import blob_path, blobs_folder
 from agentdesk.store.database import BUSY_SECONDS, Database
-from agentdesk.store.home import private_folder, write_private
-from agentdesk.store.presence import Presence
+from agentdesk.store.liveness import Presence
 from agentdesk.store.schema import locks_folder
 from agentdesk.store.store import Store
 from agentdesk.store.unpacking import Unpacked, unpack
+from agentdesk.system.files import private_folder, write_private
 
 _HOLDERS = (
     "SELECT 'session ' || id, holder FROM sessions WHERE holder IS NOT NULL"

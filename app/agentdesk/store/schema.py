@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 from agentdesk.domain.errors import StoreError
-from agentdesk.store.locks import Lock
+from agentdesk.system.locks import Lock
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 APPLICATION_ID = 0x4144534B

@@ -13,9 +13,8 @@ from functools import cache, partial
 from itertools import groupby
 
 from agentdesk.domain.text import fold
-from agentdesk.store.database import Database
-from agentdesk.store.pacing import for_each, paced_write
-from agentdesk.store.presence import Presence
+from agentdesk.store.database import Database, for_each, paced_write
+from agentdesk.store.liveness import Presence
 from agentdesk.store.query import Query, indexable
 
 SHARD_SIZE = 8192

@@ -10,9 +10,9 @@ from agentdesk.domain.errors import NotFoundError, SessionBusyError
 from agentdesk.domain.sessions import Driver, SessionInfo
 from agentdesk.domain.specs import Overrides
 from agentdesk.domain.text import well_formed
-from agentdesk.store.arrears import Arrears
 from agentdesk.store.database import Database
-from agentdesk.store.presence import Presence
+from agentdesk.store.deferred_writes import Arrears
+from agentdesk.store.liveness import Presence
 
 _SHOWN = "deleted_at IS NULL AND driver != 'plan'"
 NEXT_RECENCY = "max(?, (SELECT coalesce(max(recency), 0) + 1e-6 FROM sessions))"

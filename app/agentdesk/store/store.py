@@ -2,20 +2,20 @@
 
 from pathlib import Path
 
-from agentdesk.store.arrears import Arrears
 from agentdesk.store.blobs import Blobs
 from agentdesk.store.calls import CallTable
 from agentdesk.store.database import Database
+from agentdesk.store.deferred_writes import Arrears
+from agentdesk.store.drafts import Unsent
 from agentdesk.store.file_changes import FileChanges
 from agentdesk.store.files import FileTable
+from agentdesk.store.liveness import Presence
 from agentdesk.store.messages import MessageTree
 from agentdesk.store.parameters import OutputSchemas, ParameterTable
 from agentdesk.store.plans import PlanTable
-from agentdesk.store.presence import Presence
 from agentdesk.store.schema import locks_folder
 from agentdesk.store.search import SearchIndex
 from agentdesk.store.sessions import SessionTable
-from agentdesk.store.unsent import Unsent
 from agentdesk.store.wire import WireTable
 
 RESTORED = "restored"

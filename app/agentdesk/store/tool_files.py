@@ -4,8 +4,8 @@ from pathlib import Path
 
 from agentdesk.domain.errors import DefinitionError, NotFoundError
 from agentdesk.domain.specs import ToolSpec
-from agentdesk.store.home import write_private
 from agentdesk.store.toml_files import read_toml
+from agentdesk.system.files import write_private
 
 
 class ToolFiles:

@@ -13,9 +13,9 @@ from agentdesk.domain.calls import CallState, new_id
 from agentdesk.domain.errors import StoreError
 from agentdesk.domain.folders import Folders
 from agentdesk.store.backup import ATTACHMENTS, DATABASE, ENTRY_LIMIT, MARK, damage_in, settings_in
-from agentdesk.store.home import replacing
 from agentdesk.store.schema import format_of
 from agentdesk.store.store import RESTORED, Store
+from agentdesk.system.files import replacing
 
 _MAY_HAVE_RUN = {CallState.AWAITING_APPROVAL, CallState.APPROVED, CallState.RUNNING}
 _WHY = "It comes from a backup, and may have run since."

@@ -13,8 +13,8 @@ from agentdesk.domain.specs import AgentSpec
 from agentdesk.engine.agent import Agent
 from agentdesk.engine.assignment import Assignment
 from agentdesk.engine.desk import Desk
-from agentdesk.host.plugins import KINDS
-from agentdesk.store.home import private_folder, write_private
+from agentdesk.plugin_host.loading import KINDS
+from agentdesk.system.files import private_folder, write_private
 from agentdesk.testing.script import Script
 
 

@@ -9,7 +9,7 @@ from agentdesk.domain.errors import ProviderError
 from agentdesk.domain.events import CallRequest, EndEvent, ProviderEvent, TextDelta
 from agentdesk.domain.prompt import Prompt
 from agentdesk.domain.providers import ModelInfo, Provider, ProviderContext, ProviderType
-from agentdesk.host.hooks import hookimpl
+from agentdesk.plugin_host.hookspecs import hookimpl
 
 Piece = str | CallRequest | ProviderEvent | Exception
 Step = Piece | Callable[[Prompt], Piece]

@@ -13,16 +13,16 @@ from textual.screen import Screen
 
 from agentdesk.domain.errors import DefinitionError
 from agentdesk.domain.text import one_line, printable
-from agentdesk.engine.threads import in_thread
-from agentdesk.store.home import user_folders
 from agentdesk.store.toml_files import read_toml
+from agentdesk.system.files import user_folders
+from agentdesk.system.threads import in_thread
 from agentdesk.ui.actions import ACTIONS, Keys, bindings_for
 from agentdesk.ui.chat.screen import ChatScreen
 from agentdesk.ui.hangup import leave_on_hangup
 from agentdesk.ui.key_order import act_in_turn, take_key
 from agentdesk.ui.keymap import unknown_ids
 from agentdesk.ui.launch import Launch
-from agentdesk.ui.markdown.pager import Pager
+from agentdesk.ui.pager.pager import Pager
 from agentdesk.ui.themes import DEFAULT_THEME, Themes
 
 Answer = TypeVar("Answer")

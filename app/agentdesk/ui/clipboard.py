@@ -3,7 +3,7 @@
 import os
 import subprocess
 
-from agentdesk.host.programs import find_program
+from agentdesk.system.processes import find_program
 
 # Each with the variable that says its desktop is there, and the encoding that it reads.
 _CLIPBOARDS = (

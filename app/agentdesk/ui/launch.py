@@ -20,7 +20,7 @@ def run_app(launch: Launch) -> int:
     # Imports make many objects and no garbage. The screen collects again once they are done.
     gc.disable()
     from agentdesk.ui.app import DeskApp
-    from agentdesk.ui.shield import shielded
+    from agentdesk.ui.stdio import shielded
 
     with shielded():
         app = DeskApp(launch)

@@ -10,8 +10,8 @@ from textual.theme import BUILTIN_THEMES, Theme
 import agentdesk_themes
 from agentdesk.domain.errors import DefinitionError
 from agentdesk.domain.folders import Folders
-from agentdesk.store.home import write_private
 from agentdesk.store.toml_files import read_toml
+from agentdesk.system.files import write_private
 
 DEFAULT_THEME = "dark"
 _BUILT_IN = Path(agentdesk_themes.__file__).parent

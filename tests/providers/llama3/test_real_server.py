@@ -5,7 +5,7 @@ import json
 import pytest
 
 from agentdesk import Assignment
-from agentdesk.engine.autonomy import Autonomy
+from agentdesk.service.autonomous import Autonomy
 from tests.support.completions import EOM, TAG
 from tests.support.llama_server import API_KEY
 from tests.support.provider_runs import LS, ask, prompt, said, tool_round

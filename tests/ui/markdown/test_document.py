@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 
 from agentdesk.domain.text import printable
-from agentdesk.ui.markdown import windows
+from agentdesk.ui.markdown import incremental
 from agentdesk.ui.markdown.document import Document
-from agentdesk.ui.markdown.lines import Link
+from agentdesk.ui.pager.lines import Link
 from tests.support.properties import examples
 
 
@@ -25,7 +25,7 @@ def spans(text):
 
 
 def window_of(size):
-    return patch.multiple(windows, SMALL=size, LARGE=size * 3)
+    return patch.multiple(incremental, SMALL=size, LARGE=size * 3)
 
 
 FRAGMENTS = [
@@ -86,7 +86,7 @@ def test_reading_in_windows_changes_nothing(text):
 def test_only_the_tail_is_parsed_again():
     text = "```python\n" + "x = 1\n" * 5000
     document = Document(text)
-    with patch.object(windows, "parse", wraps=windows.parse) as parse:
+    with patch.object(incremental, "parse", wraps=incremental.parse) as parse:
         document.update(text + "y")
     assert 0 < sum(len(call.args[0]) for call in parse.call_args_list) < 500
 

@@ -11,23 +11,23 @@ from agentdesk.domain.events import MessageEvent, WarningEvent
 from agentdesk.domain.files import SessionFile
 from agentdesk.domain.messages import MessageRole, SessionMessage
 from agentdesk.engine.attachments import sources
-from agentdesk.engine.attachments.completion import PathCompleter
-from agentdesk.engine.attachments.intake import take_bytes, take_in
+from agentdesk.engine.attachments.adding import take_bytes, take_in
+from agentdesk.engine.attachments.budget import CountTokens, Portion, apportion
+from agentdesk.engine.attachments.chunking import whole_text
+from agentdesk.engine.attachments.indexing import Progress, quiet, reading_of
 from agentdesk.engine.attachments.limits import check_limits
-from agentdesk.engine.attachments.passages import whole_text
-from agentdesk.engine.attachments.portions import CountTokens, Portion, apportion
-from agentdesk.engine.attachments.reader import Progress, quiet, reading_of
 from agentdesk.engine.attachments.recall import Earlier, for_passages, recalled, wanted_again
 from agentdesk.engine.context.estimate import PICTURE_TOKENS, estimate
-from agentdesk.engine.history import is_prompt
-from agentdesk.engine.permissions import Permissions
-from agentdesk.engine.threads import in_thread
+from agentdesk.engine.context.history import is_prompt
+from agentdesk.engine.security.permissions import Permissions
+from agentdesk.service.path_completion import PathCompleter
 from agentdesk.store.blobs import blob_ids
 from agentdesk.store.files import StoredFile
+from agentdesk.system.threads import in_thread
 
 if TYPE_CHECKING:
     from agentdesk.engine.desk import Desk
-    from agentdesk.engine.session import Session
+    from agentdesk.engine.session.session import Session
 
 TOOLS = ("search_attachments", "read_attachment")
 _RESULT_PASSAGES = 12

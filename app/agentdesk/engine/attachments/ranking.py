@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import PurePosixPath
 
+from agentdesk.store.document_index import Passage, Reading
 from agentdesk.store.query import words_of
-from agentdesk.store.readings import Passage, Reading
 
 Found = tuple[int, Passage]
 """A passage, after the position of its file among those searched."""

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 from agentdesk.domain.files import SessionFile
 from agentdesk.domain.messages import SessionMessage
 from agentdesk.engine.attachments import ranking
-from agentdesk.engine.attachments.portions import MOST_PASSAGES, Portion
-from agentdesk.engine.history import latest_cut
-from agentdesk.engine.threads import in_thread
+from agentdesk.engine.attachments.budget import MOST_PASSAGES, Portion
+from agentdesk.engine.context.history import latest_cut
+from agentdesk.system.threads import in_thread
 
 if TYPE_CHECKING:
-    from agentdesk.engine.session import Session
+    from agentdesk.engine.session.session import Session
 
 
 @dataclass(frozen=True, slots=True)

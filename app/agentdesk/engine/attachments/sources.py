@@ -14,8 +14,8 @@ from agentdesk.domain.errors import IngestError
 from agentdesk.domain.files import SessionFile
 from agentdesk.engine.attachments import limits
 from agentdesk.engine.attachments.limits import shown
-from agentdesk.engine.permissions import Permissions
-from agentdesk.host.urls import is_url, normal_url
+from agentdesk.engine.security.permissions import Permissions
+from agentdesk.net.urls import is_url, normal_url
 
 _WILDCARD = re.compile(r"[*?\[]")
 _MOST_ENTRIES = 500_000
@@ -110,7 +110,7 @@ def _shell_words(text: str) -> list[str]:
 
 
 def _files_under(root: Path, glob: str, workspace: Path) -> Iterator[Path]:
-    from agentdesk.host.walk import walk_folder
+    from agentdesk.system.walk import walk_folder
 
     matches = _matcher(glob)
     deepest = glob.count("/") if glob and "**" not in glob else None

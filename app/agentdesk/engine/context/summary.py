@@ -15,11 +15,11 @@ from agentdesk.domain.messages import MessageRole, SessionMessage
 from agentdesk.domain.prompt import Prompt
 from agentdesk.domain.specs import AgentSpec
 from agentdesk.domain.text import abridged, one_line, well_formed
-from agentdesk.engine.connection import Connection
 from agentdesk.engine.context.estimate import BYTES_PER_TOKEN, calls_of, estimate
-from agentdesk.engine.fitting import is_result
-from agentdesk.engine.session import Session
-from agentdesk.engine.threads import in_thread
+from agentdesk.engine.context.normalise import is_result
+from agentdesk.engine.providers.connection import Connection
+from agentdesk.engine.session.session import Session
+from agentdesk.system.threads import in_thread
 
 MOST_PIECES = 12
 """Of a longer conversation, such as an imported one, the first piece and the last are read."""

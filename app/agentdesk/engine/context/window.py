@@ -12,16 +12,16 @@ from agentdesk.domain.messages import Cut, MessageRole, SessionMessage, Usage
 from agentdesk.domain.prompt import Prompt
 from agentdesk.domain.providers import ModelInfo
 from agentdesk.domain.specs import AgentSpec
-from agentdesk.engine.connection import Connection
-from agentdesk.engine.context.cutting import Cutter
+from agentdesk.engine.context.compaction import Cutter
 from agentdesk.engine.context.estimate import estimate
-from agentdesk.engine.context.gauge import Gauge, Size, was_truncated
+from agentdesk.engine.context.history import History, is_prompt
+from agentdesk.engine.context.normalise import Fitter
 from agentdesk.engine.context.summary import Summariser
-from agentdesk.engine.fitting import Fitter
-from agentdesk.engine.history import History, is_prompt
-from agentdesk.engine.reply import Reply
-from agentdesk.engine.session import Session
-from agentdesk.engine.threads import in_thread
+from agentdesk.engine.context.token_counter import Gauge, Size, was_truncated
+from agentdesk.engine.loop.reply import Reply
+from agentdesk.engine.providers.connection import Connection
+from agentdesk.engine.session.session import Session
+from agentdesk.system.threads import in_thread
 
 Build = Callable[[ModelInfo], Awaitable[Prompt]]
 Deliver = Callable[

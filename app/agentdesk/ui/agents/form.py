@@ -13,9 +13,9 @@ from agentdesk.domain.specs import AgentSpec
 from agentdesk.engine.agent import Agent
 from agentdesk.engine.assignment import check_agent
 from agentdesk.engine.desk import Desk
-from agentdesk.engine.probe import model_choices, try_agent
-from agentdesk.engine.threads import in_thread
+from agentdesk.service.agents import model_choices, try_agent
 from agentdesk.store.agent_files import as_toml, has_comments
+from agentdesk.system.threads import in_thread
 from agentdesk.ui.agents.fields import Fields, Page
 from agentdesk.ui.dialogs.dialog import Confirm, Dialog
 from agentdesk.ui.dialogs.picker import Item, Picker

@@ -10,7 +10,7 @@ from textual.containers import VerticalScroll
 from textual.widgets import Select, Static
 
 from agentdesk.domain.errors import AgentdeskError
-from agentdesk.engine.arguments import parse_arguments, parse_json
+from agentdesk.domain.json_schema import parse_arguments, parse_json
 from agentdesk.ui.dialogs.dialog import Dialog
 from agentdesk.ui.widgets import plain
 from agentdesk.ui.widgets.editor import Editor

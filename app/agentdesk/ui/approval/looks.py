@@ -6,7 +6,7 @@ from typing import NamedTuple
 from agentdesk.domain.calls import CallState, ToolCall, ToolType
 from agentdesk.domain.text import revealed
 from agentdesk.engine.inbox import proposed_rules
-from agentdesk.ui.markdown.code_view import PROSE
+from agentdesk.ui.pager.code_view import PROSE
 
 _LONGEST_RULES = 200
 

@@ -16,8 +16,8 @@ from agentdesk.domain.text import revealed
 from agentdesk.engine.inbox import DECIDABLE, needs_a_person
 from agentdesk.ui.actions import ACTIONS, bindings_for
 from agentdesk.ui.approval.looks import Look, blocks_of, look_of, rules_on_show
-from agentdesk.ui.markdown.code_view import CodeView
-from agentdesk.ui.markdown.pager import paging_bindings
+from agentdesk.ui.pager.code_view import CodeView
+from agentdesk.ui.pager.pager import paging_bindings
 from agentdesk.ui.widgets import plain
 from agentdesk.ui.widgets.key_hints import Hint, KeyHints
 

@@ -11,18 +11,18 @@ from agentdesk.domain.calls import ToolCall
 from agentdesk.domain.errors import AgentdeskError, StoreError
 from agentdesk.domain.messages import SessionMessage
 from agentdesk.domain.specs import AgentSpec, Overrides
-from agentdesk.engine import live
-from agentdesk.engine.autonomy import Autonomy
-from agentdesk.engine.choice import Choice, NoAgentError, choose
+from agentdesk.engine.agent_choice import Choice, NoAgentError, choose
 from agentdesk.engine.desk import Desk, elsewhere, workspace_at
-from agentdesk.engine.session import Session
-from agentdesk.engine.threads import in_thread
+from agentdesk.engine.session.session import Session
+from agentdesk.service import runner
+from agentdesk.service.autonomous import Autonomy
+from agentdesk.system.threads import in_thread
 from agentdesk.ui.approval.pane import ApprovalPane
 from agentdesk.ui.chat.completion import complete
 from agentdesk.ui.chat.composer import Composer
-from agentdesk.ui.chat.follower import Follower
-from agentdesk.ui.chat.overview import Overview
-from agentdesk.ui.chat.readout import Readout
+from agentdesk.ui.chat.engine_events import Follower
+from agentdesk.ui.chat.sidebar_presenter import Overview
+from agentdesk.ui.chat.status_presenter import Readout
 from agentdesk.ui.chat.suggestions import Suggestions
 from agentdesk.ui.chat.warm_up import warm_up
 from agentdesk.ui.files.tray import Tray
@@ -42,7 +42,7 @@ class Chat:
         self.screen = app.main
         self.desk = Desk.user(built_in_only=launch.built_in_only)
         self._follower = Follower(self)
-        self.live = live.Live(self.desk, self._follower.hear)
+        self.live = runner.Live(self.desk, self._follower.hear)
         self.overview = Overview(self)
         self.composer: Composer = Composer(self)
         self.tray: Tray = Tray(self)
@@ -127,7 +127,7 @@ class Chat:
             screen.act("agent.add")
         await warming
         overview.show_agents()
-        screen.set_timer(TIDY_SECONDS, partial(screen.perform, "shelf.tidy"))
+        screen.set_timer(TIDY_SECONDS, partial(screen.perform, "sessions.tidy"))
 
     async def close(self) -> None:
         failure = self.app.failure or self._follower.damage
@@ -147,7 +147,7 @@ class Chat:
                 before = self.app.failure or failure or f"{self.desk.database} cannot be written."
                 self.app.failure = StoreError(f"{before}\nThis reply was not saved:\n\n{text}")
         if self.deleted:
-            from agentdesk.ui.commands.shelf import make_final
+            from agentdesk.ui.commands.sessions import make_final
 
             for session_id in list(self.deleted):
                 with suppress(AgentdeskError):

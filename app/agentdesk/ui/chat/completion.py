@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from agentdesk.engine.examples import example_names
+from agentdesk.service.agents import example_names
 from agentdesk.ui.actions import SLASH_COMMANDS, Argument
 from agentdesk.ui.chat.suggestions import Completion
 from agentdesk.ui.files.mentions import mention_of

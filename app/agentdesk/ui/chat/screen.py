@@ -10,12 +10,12 @@ from textual.containers import Vertical
 from textual.screen import Screen
 
 from agentdesk.domain.errors import AgentdeskError
-from agentdesk.engine.threads import in_thread
+from agentdesk.system.threads import in_thread
 from agentdesk.ui.actions import ACTIONS, Keys, bindings_for
 from agentdesk.ui.chat.prompt import Prompt
 from agentdesk.ui.chat.status import StatusLine
+from agentdesk.ui.gc_tuning import keep_pauses_short
 from agentdesk.ui.launch import Launch
-from agentdesk.ui.pauses import keep_pauses_short
 from agentdesk.ui.transcript.view import Transcript
 
 if TYPE_CHECKING:

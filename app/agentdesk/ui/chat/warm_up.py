@@ -8,7 +8,7 @@ from agentdesk.domain.specs import AgentSpec
 from agentdesk.engine.agent import Agent
 from agentdesk.engine.assignment import check_agent
 from agentdesk.engine.desk import Desk
-from agentdesk.host.http import load_httpx
+from agentdesk.net.http import load_httpx
 from agentdesk.ui.transcript.view import preload
 
 

@@ -1,9 +1,9 @@
 """Making, changing and deleting saved agents."""
 
 from agentdesk.domain.tools import Toolbox
-from agentdesk.engine.examples import on_same_model
-from agentdesk.engine.threads import in_thread
+from agentdesk.service.agents import on_same_model
 from agentdesk.store.agent_files import as_toml
+from agentdesk.system.threads import in_thread
 from agentdesk.ui.agents.form import AgentForm
 from agentdesk.ui.chat.chat import Chat
 from agentdesk.ui.commands.agents import pick_agent, switch

@@ -2,8 +2,8 @@
 
 from agentdesk.domain.errors import AgentdeskError, DefinitionError, NotFoundError
 from agentdesk.domain.specs import Overrides
-from agentdesk.engine.choice import Choice
-from agentdesk.engine.examples import example_names, from_example
+from agentdesk.engine.agent_choice import Choice
+from agentdesk.service.agents import example_names, from_example
 from agentdesk.ui.chat.chat import Chat
 from agentdesk.ui.chat.status import model_or_server
 from agentdesk.ui.dialogs.picker import Item, Picker
@@ -46,7 +46,7 @@ async def example(chat: Chat, name: str) -> None:
 
 
 async def model(chat: Chat, name: str) -> None:
-    from agentdesk.engine.probe import check_model, model_choices
+    from agentdesk.service.agents import check_model, model_choices
 
     assert chat.choice and chat.spec
     before, local = chat.choice, None

@@ -2,7 +2,7 @@
 
 from agentdesk.domain.calls import ToolCall
 from agentdesk.domain.text import revealed
-from agentdesk.engine.threads import in_thread
+from agentdesk.system.threads import in_thread
 from agentdesk.ui.approval.looks import arguments_of, blocks_of
 from agentdesk.ui.chat.chat import Chat
 from agentdesk.ui.commands.cursor import back_from_cursor

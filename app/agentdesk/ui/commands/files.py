@@ -1,14 +1,14 @@
 """Attaching files, looking at them, and the files that the desk has stored."""
 
 from agentdesk.domain.files import SessionFile
-from agentdesk.engine.threads import in_thread
+from agentdesk.system.threads import in_thread
 from agentdesk.ui.chat.chat import Chat
 from agentdesk.ui.commands.cursor import back_from_cursor
 from agentdesk.ui.dialogs.browser import browse
 from agentdesk.ui.dialogs.dialog import Viewer
 from agentdesk.ui.dialogs.picker import Item, Picker
 from agentdesk.ui.files.chips import Chip, tokens
-from agentdesk.ui.markdown.code_view import PROSE
+from agentdesk.ui.pager.code_view import PROSE
 from agentdesk.ui.widgets import plain
 
 _PREVIEW = 2000

@@ -7,7 +7,7 @@ from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.widgets import Static
 
-from agentdesk.engine.threads import in_thread
+from agentdesk.system.threads import in_thread
 from agentdesk.ui.actions import ACTIONS, Scope
 from agentdesk.ui.chat.chat import Chat
 from agentdesk.ui.dialogs.dialog import Dialog

@@ -7,11 +7,11 @@ from typing import Any
 
 from agentdesk.domain.errors import AgentdeskError
 from agentdesk.domain.events import WarningEvent
-from agentdesk.engine.choice import Choice
-from agentdesk.engine.threads import in_thread
+from agentdesk.engine.agent_choice import Choice
 from agentdesk.plans.output import Format, formatted
 from agentdesk.plans.progress import PlanEvent, PlanRun, StepStatus
 from agentdesk.plans.runs import Plans
+from agentdesk.system.threads import in_thread
 from agentdesk.ui.approval.form import SchemaForm
 from agentdesk.ui.chat.chat import Chat
 from agentdesk.ui.commands.transfer import save_as

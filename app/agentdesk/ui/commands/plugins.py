@@ -1,6 +1,6 @@
 """Opens the Plugins screen."""
 
-from agentdesk.engine.threads import in_thread
+from agentdesk.system.threads import in_thread
 from agentdesk.ui.chat.chat import Chat
 from agentdesk.ui.plugins.screen import PluginsScreen
 

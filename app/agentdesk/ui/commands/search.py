@@ -3,9 +3,9 @@
 from textual.content import Content, Span
 
 from agentdesk.domain.text import printable
-from agentdesk.engine.shelf import Shelf
-from agentdesk.engine.threads import in_thread
+from agentdesk.service.sessions import Shelf
 from agentdesk.store.search import Hit
+from agentdesk.system.threads import in_thread
 from agentdesk.ui.chat.chat import Chat
 from agentdesk.ui.commands.cursor import current
 from agentdesk.ui.dialogs.dialog import Ask

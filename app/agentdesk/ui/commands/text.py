@@ -3,13 +3,13 @@
 import click
 
 from agentdesk.domain.errors import AgentdeskError
-from agentdesk.engine.threads import in_thread
-from agentdesk.store.home import write_private
+from agentdesk.system.files import write_private
+from agentdesk.system.threads import in_thread
 from agentdesk.ui.chat.chat import Chat
 from agentdesk.ui.clipboard import copy_natively
 from agentdesk.ui.dialogs.dialog import Confirm
 from agentdesk.ui.dialogs.picker import Item, Picker
-from agentdesk.ui.shield import unshielded
+from agentdesk.ui.stdio import unshielded
 
 
 async def copy(chat: Chat, _: str) -> None:

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from agentdesk.domain.errors import DefinitionError
 from agentdesk.domain.events import StatusEvent
-from agentdesk.engine.archive.exporting import export_session
-from agentdesk.engine.archive.importing import import_sessions
-from agentdesk.engine.threads import in_thread
-from agentdesk.local.progress import Progress
-from agentdesk.store.home import write_private
+from agentdesk.domain.progress import Progress
+from agentdesk.service.transfer.exporting import export_session
+from agentdesk.service.transfer.importing import import_sessions
+from agentdesk.system.files import write_private
+from agentdesk.system.threads import in_thread
 from agentdesk.ui.chat.chat import Chat
-from agentdesk.ui.commands.shelf import target
+from agentdesk.ui.commands.sessions import target
 from agentdesk.ui.dialogs.browser import browse
 from agentdesk.ui.dialogs.dialog import Ask, Confirm
 from agentdesk.ui.files.paths import typed_path

@@ -4,10 +4,10 @@ import re
 
 from agentdesk.domain.errors import DefinitionError, NotFoundError
 from agentdesk.domain.messages import SessionMessage
+from agentdesk.engine.agent_choice import choose
 from agentdesk.engine.assignment import check_agent
-from agentdesk.engine.choice import choose
-from agentdesk.engine.session import Session
-from agentdesk.engine.threads import in_thread
+from agentdesk.engine.session.session import Session
+from agentdesk.system.threads import in_thread
 from agentdesk.ui.actions import SLASH_COMMANDS
 from agentdesk.ui.chat.chat import Chat
 

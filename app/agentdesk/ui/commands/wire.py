@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 from agentdesk.domain.prompt import Prompt
 from agentdesk.domain.wire import banner
+from agentdesk.engine.agent_choice import choose
 from agentdesk.engine.assignment import Assignment
-from agentdesk.engine.choice import choose
-from agentdesk.engine.shelf import Shelf
-from agentdesk.engine.threads import in_thread
+from agentdesk.service.sessions import Shelf
+from agentdesk.system.threads import in_thread
 from agentdesk.ui.chat.chat import Chat
 from agentdesk.ui.commands.cursor import current
 from agentdesk.ui.dialogs.dialog import Viewer
-from agentdesk.ui.markdown.code_view import PROSE, CodeView
+from agentdesk.ui.pager.code_view import PROSE, CodeView
 
 
 class _FromTheEnd(Viewer):

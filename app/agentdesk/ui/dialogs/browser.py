@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from agentdesk.engine.threads import in_thread
+from agentdesk.system.threads import in_thread
 from agentdesk.ui.dialogs.picker import Item, Picker, matching
 from agentdesk.ui.widgets import plain
 

@@ -9,7 +9,7 @@ from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
-from agentdesk.ui.markdown.code_view import CodeView
+from agentdesk.ui.pager.code_view import CodeView
 from agentdesk.ui.widgets import plain
 from agentdesk.ui.widgets.editor import Editor
 from agentdesk.ui.widgets.key_hints import Hint, KeyHints

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from agentdesk.domain.errors import DefinitionError, ProviderError
+from agentdesk.domain.progress import Progress, Report
 from agentdesk.domain.specs import AgentSpec
-from agentdesk.host.http import is_loopback
 from agentdesk.local.discovery import ServerOffer, identify
 from agentdesk.local.gguf_files import read_metadata
 from agentdesk.local.library import names_a_file, resolve_model
 from agentdesk.local.offers import DownloadOffer, FileOffer
-from agentdesk.local.progress import Progress, Report
 from agentdesk.local.pull import pull_model
+from agentdesk.net.http import is_loopback
 from agentdesk.ui.dialogs.dialog import Ask, Dialog
 from agentdesk.ui.first_run.offer_list import Offer, Other
 from agentdesk.ui.first_run.questions import model_question

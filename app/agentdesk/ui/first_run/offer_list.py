@@ -8,10 +8,10 @@ from textual.content import Content
 from textual.widgets import OptionList
 from textual.widgets.option_list import Option
 
+from agentdesk.domain.progress import size_text
 from agentdesk.domain.text import one_line
 from agentdesk.local.discovery import ServerOffer
 from agentdesk.local.offers import DownloadOffer, FileOffer
-from agentdesk.local.progress import size_text
 
 
 class Other(Enum):

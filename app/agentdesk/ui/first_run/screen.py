@@ -12,11 +12,11 @@ from textual.widgets import OptionList, ProgressBar, Static
 from textual.worker import Worker
 
 from agentdesk.domain.errors import AgentdeskError
+from agentdesk.domain.progress import Progress
 from agentdesk.domain.specs import AgentSpec
 from agentdesk.domain.text import one_line, printable
 from agentdesk.local.discovery import server_on
 from agentdesk.local.offers import download_offers, file_offers, has_openai_key
-from agentdesk.local.progress import Progress
 from agentdesk.ui.dialogs.dialog import Dialog
 from agentdesk.ui.first_run.interview import Interview
 from agentdesk.ui.first_run.offer_list import Offer, OfferList, Other

@@ -3,11 +3,11 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from agentdesk.ui.markdown.code import Code, code_lines
 from agentdesk.ui.markdown.inline import References, inline_spans
 from agentdesk.ui.markdown.leaves import Container
-from agentdesk.ui.markdown.lines import Line, Span, clip, filled, indent, span_width, wrap
 from agentdesk.ui.markdown.tables import Columns, row_lines
+from agentdesk.ui.pager.code import Code, code_lines
+from agentdesk.ui.pager.lines import Line, Span, clip, filled, indent, span_width, wrap
 
 _BULLETS = "•◦▪"
 _HEADINGS = {"h1": "bold underline primary", "h2": "bold primary", "h3": "bold"}

@@ -10,10 +10,10 @@ from markdown_it.common.utils import normalizeReference
 
 from agentdesk.domain.text import printable
 from agentdesk.ui.markdown.blocks import Block, block_lines, container_markers
-from agentdesk.ui.markdown.code import CHAIN, Code
-from agentdesk.ui.markdown.lines import Line
+from agentdesk.ui.markdown.incremental import Found, Resume, Window, settle_next
 from agentdesk.ui.markdown.tables import Columns
-from agentdesk.ui.markdown.windows import Found, Resume, Window, settle_next
+from agentdesk.ui.pager.code import CHAIN, Code
+from agentdesk.ui.pager.lines import Line
 
 _LABEL = re.compile(r"\[((?:[^\[\]\\]|\\.)+)\]")
 _LANGUAGE = re.compile(r"[\w+#.-]{0,30}")

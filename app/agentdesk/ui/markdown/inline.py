@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from agentdesk.domain.text import printable
-from agentdesk.ui.markdown.lines import Link, Span
+from agentdesk.ui.pager.lines import Link, Span
 
 References = tuple[tuple[str, str], ...]
 """The label and address of link definitions."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from rich.cells import cell_len
 
 from agentdesk.ui.markdown.inline import References, inline_spans
-from agentdesk.ui.markdown.lines import BLANK, Line, Span, span_width, wrap
+from agentdesk.ui.pager.lines import BLANK, Line, Span, span_width, wrap
 
 _UNSEEN = re.compile(r"\*\*|~~|`")
 _BREAK = re.compile(r"<br ?/?>")

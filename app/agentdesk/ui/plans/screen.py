@@ -12,12 +12,12 @@ from textual.content import Content
 from textual.widgets import OptionList, Static
 
 from agentdesk.domain.errors import AgentdeskError
-from agentdesk.engine.threads import in_thread
 from agentdesk.plans.output import formatted
 from agentdesk.plans.progress import PlanRun, StepStatus
 from agentdesk.plans.runs import Plans
+from agentdesk.system.threads import in_thread
 from agentdesk.ui.dialogs.dialog import Dialog
-from agentdesk.ui.markdown.code_view import CodeView
+from agentdesk.ui.pager.code_view import CodeView
 from agentdesk.ui.widgets import plain
 from agentdesk.ui.widgets.key_hints import Hint
 from agentdesk.ui.widgets.rows import Rows

@@ -11,9 +11,9 @@ from textual.widgets import Static
 
 from agentdesk.domain.errors import AgentdeskError
 from agentdesk.engine.desk import Desk
-from agentdesk.engine.threads import in_thread
-from agentdesk.host.installed import Plugin
-from agentdesk.host.survey import Report, report_on, survey
+from agentdesk.plugin_host.discovery import Plugin
+from agentdesk.plugin_host.report import Report, report_on, survey
+from agentdesk.system.threads import in_thread
 from agentdesk.ui.dialogs.dialog import Dialog
 from agentdesk.ui.widgets import plain
 from agentdesk.ui.widgets.key_hints import Hint

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from agentdesk.ui.markdown.lines import Span, clip
-from agentdesk.ui.markdown.sheet import Single
+from agentdesk.ui.pager.lines import Span, clip
+from agentdesk.ui.pager.sheet import Single
 
 
 @dataclass(frozen=True)

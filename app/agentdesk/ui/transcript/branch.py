@@ -4,7 +4,7 @@ import time
 from collections import OrderedDict
 from typing import TYPE_CHECKING, Protocol
 
-from agentdesk.ui.markdown.sheet import Sheet, Stack
+from agentdesk.ui.pager.sheet import Sheet, Stack
 from agentdesk.ui.transcript.entry import Entry, Setting
 
 if TYPE_CHECKING:

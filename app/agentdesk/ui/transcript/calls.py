@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 from rich.cells import cell_len
 
 from agentdesk.domain.text import one_line, revealed
-from agentdesk.ui.markdown.lines import Line, Span, clip, span_width
-from agentdesk.ui.markdown.listing import Listing, Plain
-from agentdesk.ui.markdown.sheet import Sheet, Single
+from agentdesk.ui.pager.lines import Line, Span, clip, span_width
+from agentdesk.ui.pager.listing import Listing, Plain
+from agentdesk.ui.pager.sheet import Sheet, Single
 from agentdesk.ui.transcript.actions import FullOutput, Toggle, one_row
 
 if TYPE_CHECKING:

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from agentdesk.domain.text import one_line
-from agentdesk.ui.markdown.lines import BLANK, Line, Span, clip, filled, span_width
-from agentdesk.ui.markdown.listing import Plain
-from agentdesk.ui.markdown.marks import Terms
-from agentdesk.ui.markdown.sheet import Sheet, Single, Stack
+from agentdesk.ui.pager.lines import BLANK, Line, Span, clip, filled, span_width
+from agentdesk.ui.pager.listing import Plain
+from agentdesk.ui.pager.marks import Terms
+from agentdesk.ui.pager.sheet import Sheet, Single, Stack
 from agentdesk.ui.transcript.actions import Switch, fold_label, one_row
 from agentdesk.ui.transcript.calls import call_sheets, call_texts, describe_file
 from agentdesk.ui.widgets.plain import last_part

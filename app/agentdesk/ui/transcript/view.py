@@ -13,10 +13,10 @@ from textual.reactive import var
 from textual.strip import Strip
 
 from agentdesk.domain.text import printable
-from agentdesk.ui.markdown.lines import Line, Link, Span, span_width, wrap
-from agentdesk.ui.markdown.marks import Terms
-from agentdesk.ui.markdown.pager import Pager, paging_bindings
-from agentdesk.ui.markdown.sheet import Place
+from agentdesk.ui.pager.lines import Line, Link, Span, span_width, wrap
+from agentdesk.ui.pager.marks import Terms
+from agentdesk.ui.pager.pager import Pager, paging_bindings
+from agentdesk.ui.pager.sheet import Place
 from agentdesk.ui.transcript.actions import FullOutput, Switch, Toggle
 from agentdesk.ui.transcript.branch import Branch, Source
 
@@ -33,8 +33,8 @@ _FLOOD_FRAME = 0.4
 
 def preload() -> None:
     """Import and warm up what the first reply needs. Safe to call from another thread."""
-    from agentdesk.ui.markdown.code import highlight
     from agentdesk.ui.markdown.document import Document
+    from agentdesk.ui.pager.code import highlight
 
     Document("*a*").lines(0, 80)
     for language in ("python", "bash"):

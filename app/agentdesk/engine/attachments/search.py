@@ -1,0 +1,72 @@
+"""Searching and paging through a session's files, for the model's tools."""
+
+from typing import TYPE_CHECKING
+
+from agentdesk.domain.errors import ToolError
+from agentdesk.domain.files import SessionFile
+from agentdesk.domain.text import one_line
+from agentdesk.engine.attachments.budget import quoted
+from agentdesk.engine.attachments.indexing import reading_of
+from agentdesk.engine.attachments.ranking import best_passages
+from agentdesk.store.document_index import Reading
+from agentdesk.system.threads import in_thread
+
+if TYPE_CHECKING:
+    from agentdesk.engine.session.session import Session
+
+_HITS = 4
+_PAGE = 8
+"""Passages in one result. A small window gets fewer, since a longer result would be cut."""
+
+
+async def search(session: "Session", query: str, file_name: str) -> str:
+    files = _named(session, file_name)
+    readings = [await reading_of(session.desk, file) for file in files]
+    found = await in_thread(best_passages, query, readings, min(_HITS, _room(session)))
+    hits = [quoted(f"{files[n].file_name}, part {each.number}", [each]) for n, each in found]
+    return "\n\n".join(hits) or f"Nothing matches in {_names(files)}. Try other words."
+
+
+async def read(session: "Session", file_name: str, start: str) -> str:
+    """`start` is a part's number, or a label such as `page 12`."""
+    files = _named(session, file_name)
+    if not file_name and len(files) > 1:
+        raise ToolError("Say which file to read.", f"The attached files are: {_names(files)}.")
+    reading = await reading_of(session.desk, files[-1])
+    return await in_thread(_page, files[-1].file_name, reading, start, _room(session))
+
+
+def _page(name: str, reading: Reading, start: str, count: int) -> str:
+    total, wanted = reading.length(), start.strip().lower().removeprefix("part ") or "1"
+    if wanted.isdecimal() and len(wanted) < 10:
+        first = max(1, int(wanted))
+    else:
+        labelled = (each.number for each in reading.passages() if each.label.lower() == wanted)
+        first = next(labelled, total + 1)
+    if not (passages := list(reading.passages(first, count))):
+        raise ToolError(f"{name} has no text at {one_line(wanted)!r}. It has {total} parts.")
+    last = passages[-1].number
+    more = f'For more, use start="{last + 1}".' if last < total else "That is the end."
+    return f"{quoted(name, passages)}\n[Parts {first}-{last} of {total}. {more}]"
+
+
+def _room(session: "Session") -> int:
+    recent = session.messages(max(0, session.length() - 20))
+    sizes = [each.usage.context_size for each in recent if each.usage and each.usage.context_size]
+    return max(1, min(_PAGE, sizes[-1] // 1000)) if sizes else _PAGE
+
+
+def _named(session: "Session", name: str) -> list[SessionFile]:
+    held = session.store.files.of_branch(session.id)
+    files = list({(file.id, file.file_name): file for file in held if file.tokens}.values())
+    exact = [file for file in files if file.file_name == name]
+    if not (fitting := exact or [f for f in files if name.lower() in f.file_name.lower()]):
+        raise ToolError(
+            f"No attached file is named {one_line(name)!r}.",
+            f"The attached files are: {_names(files) or 'none'}.",
+        )
+    return fitting
+
+
+def _names(files: list[SessionFile]) -> str:
+    return one_line(", ".join(file.file_name for file in files), 1000)

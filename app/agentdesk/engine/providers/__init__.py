@@ -1,0 +1,1 @@
+"""Connections to models' providers, and the record of what they exchanged."""

@@ -1,0 +1,1 @@
+"""What may run unasked, and keeping secrets from models and tools."""

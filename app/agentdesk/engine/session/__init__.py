@@ -1,0 +1,1 @@
+"""A session, and how results and given messages enter it."""

@@ -1,0 +1,1 @@
+"""Tool calls: gathering tools, reviewing calls and running them."""

@@ -1,1 +1,0 @@
-"""What lies outside agentdesk: plugins, servers, downloads and folders to walk."""

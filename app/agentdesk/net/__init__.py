@@ -1,0 +1,1 @@
+"""HTTP: clients, downloads and the streams of model servers."""

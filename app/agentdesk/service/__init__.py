@@ -1,0 +1,1 @@
+"""What an interface asks for: running turns, and keeping sessions, drafts and agents."""

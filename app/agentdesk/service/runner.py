@@ -1,0 +1,309 @@
+"""Runs the turns of many sessions side by side, for a long-lived interface."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from agentdesk.domain.calls import CallState, ToolCall
+from agentdesk.domain.errors import (
+    AgentdeskError,
+    NotFoundError,
+    SessionBusyError,
+    StaleDecisionError,
+)
+from agentdesk.domain.events import CallEvent, RunEvent
+from agentdesk.domain.messages import MessageRole, SessionMessage
+from agentdesk.domain.results import RunResult, RunResultType
+from agentdesk.engine.agent import Agent
+from agentdesk.engine.agent_choice import choose, for_waiting_calls, maker_of
+from agentdesk.engine.assignment import Assignment, check_agent
+from agentdesk.engine.desk import Desk
+from agentdesk.engine.inbox import DECIDABLE, edited
+from agentdesk.engine.loop.turn import continuable_reply
+from agentdesk.engine.session.session import Session
+from agentdesk.engine.tools.review import Admission
+from agentdesk.engine.tools.toolset import gather_tools
+from agentdesk.service.autonomous import Autonomy
+from agentdesk.service.branches import reply_depth, revised
+from agentdesk.service.watcher import OutsideEvent, Watch, WatchEvent
+from agentdesk.system.threads import in_thread
+
+
+@dataclass(frozen=True, slots=True)
+class TurnEvent:
+    """A turn began or ended. `error` is one that the transcript does not show by itself."""
+
+    running: bool
+    error: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class QueueEvent:
+    """The messages that wait for the reply to end have changed."""
+
+
+LiveEvent = RunEvent | TurnEvent | QueueEvent | WatchEvent
+_Work = Callable[[Assignment], Awaitable[RunResult]]
+
+
+class Runner:
+    """`listener` gets each event with its session's id, or with None if it concerns them all."""
+
+    def __init__(self, desk: Desk, listener: Callable[[str | None, LiveEvent], None]) -> None:
+        self.desk = desk
+        self.autonomy: dict[str | None, Autonomy] = {}
+        """The sessions in autonomous mode, paused or not."""
+        self._listener = listener
+        self._turns: dict[str, asyncio.Task[None]] = {}
+        self._unasked: set[str] = set()
+        """Turns that the watch began. Another app may get there first, which is no failure."""
+        self._watch = Watch(desk, self._hear_watch, self.is_running, self._resume_unasked)
+
+    def is_running(self, session_id: str | None) -> bool:
+        return session_id in self._turns
+
+    def resume(self, session: Session, agent_id: str | None = None) -> None:
+        """Go on from wherever the session stands."""
+        if not self.is_running(session.id):
+            self._start(session, agent_id, self._answer)
+
+    def stop(self, session_id: str) -> None:
+        if autonomy := self.autonomy.get(session_id):
+            autonomy.pause()
+        if (turn := self._turns.get(session_id)) and not turn.cancelling():
+            turn.cancel()
+
+    def look(self) -> None:
+        """Have the watch look at once, after a decision made in this process."""
+        self._watch.look()
+
+    async def watch(self) -> None:
+        await self._watch.run()
+
+    async def aclose(self) -> None:
+        turns = list(self._turns.values())
+        for session_id in list(self._turns):
+            self.stop(session_id)
+        await asyncio.gather(*turns, return_exceptions=True)
+        await self.desk.aclose()
+
+    def _hear_watch(self, session_id: str | None, event: WatchEvent) -> None:
+        if isinstance(event, OutsideEvent) and event.restored:
+            self.autonomy.clear()
+        self._listener(session_id, event)
+
+    def _resume_unasked(self, session: Session) -> None:
+        self._unasked.add(session.id)
+        self.resume(session)
+
+    async def _agent(self, session: Session, agent_id: str | None) -> Agent:
+        choice = choose(self.desk, session, agent_id)
+        agent = (choice if agent_id else for_waiting_calls(choice, session)).agent(self.desk)
+        await in_thread(check_agent, agent, self.desk)
+        return agent
+
+    def _start(self, session: Session, agent_id: str | None, work: _Work) -> None:
+        task = self._turns[session.id] = asyncio.create_task(self._run(session, agent_id, work))
+        task.add_done_callback(partial(self._ended, session.id))
+        self._listener(session.id, TurnEvent(running=True))
+
+    async def _run(self, session: Session, agent_id: str | None, work: _Work) -> None:
+        with self._relaying(session), session.claim():
+            while True:
+                assignment = Assignment(await self._agent(session, agent_id), session)
+                result = await work(assignment)
+                if result.error and not any(each.error for each in result.messages):
+                    raise AgentdeskError(result.error)
+                # A queued message would cancel an approval that the user has yet to see.
+                undecided = any(c.state is CallState.AWAITING_APPROVAL for c in result.tool_calls)
+                if result.result_type is RunResultType.ERROR or undecided:
+                    return
+                if not (message := await self._next_message(assignment, result)):
+                    return
+                agent_id = None if message.kind == "generated" else message.agent_id
+                work = self._answer
+
+    async def _next_message(self, assignment: Assignment, last: RunResult) -> SessionMessage | None:
+        """While a turn is being generated, the user may queue one, or start another run."""
+        tried = None
+        while not (message := await self._send_queued(assignment)):
+            autonomy = self.autonomy.get(assignment.session.id)
+            if not autonomy or autonomy is tried:
+                return None
+            if message := await (tried := autonomy).follow(assignment, last):
+                break
+        return message
+
+    async def _answer(self, assignment: Assignment) -> RunResult:
+        outcome = await assignment.run_until_breakpoint(wait_for=self.desk.inbox.holds_up_a_tool)
+        return outcome.last_run_result
+
+    @contextmanager
+    def _relaying(self, session: Session) -> Iterator[None]:
+        unsubscribe = session.subscribe(partial(self._relay, session.id))
+        try:
+            yield
+        finally:
+            unsubscribe()
+
+    async def _send_queued(self, assignment: Assignment) -> SessionMessage | None:
+        if message := await assignment.session.add_queued():
+            self._listener(assignment.session.id, QueueEvent())
+        return message
+
+    def _ended(self, session_id: str, task: asyncio.Task[None]) -> None:
+        del self._turns[session_id]
+        if task.cancelled():
+            self._watch.leave_alone(session_id)
+        error = None if task.cancelled() else task.exception()
+        if session_id in self._unasked and isinstance(error, SessionBusyError):
+            error = None
+        self._unasked.discard(session_id)
+        if error and not isinstance(error, AgentdeskError):
+            logging.getLogger("agentdesk").error("A turn failed.", exc_info=error)
+            error = AgentdeskError(f"The turn failed: {error!r}.", "The log has the details.")
+        autonomy = self.autonomy.get(session_id)
+        if autonomy and (error or not self.desk.store.calls.unsettled(session_id)):
+            autonomy.pause()  # Only a call that waits leads back into the run by itself.
+            if autonomy.written == autonomy.turns:
+                del self.autonomy[session_id]
+        self._listener(session_id, TurnEvent(running=False, error=str(error) if error else None))
+        self.look()
+
+    def _relay(self, session_id: str, event: RunEvent) -> None:
+        self._listener(session_id, event)
+        if isinstance(event, CallEvent):
+            self.look()
+
+
+class Live(Runner):
+    def __init__(self, desk: Desk, listener: Callable[[str | None, LiveEvent], None]) -> None:
+        super().__init__(desk, listener)
+        self._sending = asyncio.Lock()
+
+    async def send(self, session: Session, message: SessionMessage) -> None:
+        """Store the message and have it answered, now or after the reply under way.
+
+        If this raises, nothing was stored. `message.agent_id` asks that agent, this once.
+        """
+        async with self._sending:  # Messages keep the order in which they were sent.
+            assignment = Assignment(await self._agent(session, message.agent_id), session)
+            if (turn := self._turns.get(session.id)) and turn.done():
+                await asyncio.sleep(0)  # It will not look at the queue again.
+            if taken_over := self.autonomy.pop(session.id, None):
+                taken_over.pause()
+            if self.is_running(session.id):
+                self.desk.store.unsent.enqueue(session.id, message)
+                self._listener(session.id, QueueEvent())
+                return
+            with self._relaying(session):
+                while await self._send_queued(assignment):
+                    pass
+                await assignment.add_message(message)
+            self.resume(session, message.agent_id)
+
+    async def go_alone(self, session: Session, autonomy: Autonomy) -> None:
+        """Have the user's turns written, until `stop` pauses that or `send` takes over."""
+        await self._agent(session, None)
+        if (turn := self._turns.get(session.id)) and (turn.done() or turn.cancelling()):
+            await asyncio.wait([turn])
+        if (former := self.autonomy.get(session.id, autonomy)) is not autonomy:
+            former.pause()
+        self.autonomy[session.id], autonomy.paused = autonomy, False
+
+        async def begin(assignment: Assignment) -> RunResult:
+            return await autonomy.opening(session) or await self._answer(assignment)
+
+        if not self.is_running(session.id):
+            self._start(session, None, begin)
+
+    async def retry(self, session: Session, depth: int, agent_id: str | None = None) -> None:
+        """Have the reply at `depth` written again, on a new branch."""
+        await self._agent(session, agent_id)
+        self.require_idle(session)
+        session.rewind(reply_depth(session, depth))
+        self.resume(session, agent_id)
+
+    async def continue_reply(self, session: Session) -> None:
+        """Have the agent that wrote the last reply go on with it, on a new branch."""
+        writer = continuable_reply(session).agent_id
+        is_guest = writer != session.info.agent_id and writer in self.desk.agents.ids()
+        agent_id = writer if is_guest else None
+        await self._agent(session, agent_id)
+        self.require_idle(session)
+        self._start(session, agent_id, self._continue)
+
+    async def compact(self, session: Session) -> None:
+        """Have all but the newest messages summarised. It runs, and is stopped, like a turn."""
+        await self._agent(session, None)
+        self.require_idle(session)
+        self._start(session, None, self._compact)
+
+    async def edit(self, session: Session, message: SessionMessage, text: str) -> None:
+        """Put `text` in the message's place, on a new branch. Only a user's is answered again."""
+        replacement = revised(message, text)
+        is_prompt = message.role == MessageRole.USER
+        if is_prompt:
+            await self._agent(session, replacement.agent_id)
+            # The passages of a big file are chosen anew, for the new question.
+            replacement = await self.desk.attachments.prepare(replacement)
+        self.require_idle(session)
+        if self.desk.store.messages.id_at(session.id, message.depth) != message.id:
+            raise NotFoundError("That message is not on the current branch.", "Switch to it first.")
+        with self._relaying(session), session.claim(), self.desk.store.database.write(durable=True):
+            session.rewind(message.depth)
+            session.append(replacement)
+        if is_prompt:
+            self.resume(session, replacement.agent_id)
+
+    def require_idle(self, session: Session) -> None:
+        if self.is_running(session.id):
+            raise SessionBusyError("A reply is under way.", "Stop it first.")
+
+    def take_queue(self, session_id: str) -> list[SessionMessage]:
+        """Move the messages that wait into the draft, unless another process will send them."""
+        store = self.desk.store
+        elsewhere = store.sessions.is_claimed(session_id) and not self.is_running(session_id)
+        return [] if elsewhere else store.unsent.take_queue(session_id)
+
+    async def revise(self, call: ToolCall, arguments: dict[str, Any]) -> None:
+        """Give a call the user's arguments, and show what those would do. It still waits."""
+        if arguments == call.arguments:
+            return
+        session, changes = self.desk.session(call.session_id), edited(call, arguments)
+        changes["must_ask"] = True
+        agent = maker_of(call, session, await self._agent(session, None))
+        admission = Admission(session, agent, await gather_tools(agent, session))
+        review, verdict = await admission.review(call.model_copy(update=changes))
+        if call.state is CallState.AWAITING_APPROVAL:
+            changes["why_asked"] = verdict.why
+        if not self.desk.store.calls.move(
+            call.id, DECIDABLE, call.state, if_revision=call.revision, review=review, **changes
+        ):
+            raise StaleDecisionError("The call has changed meanwhile.", "Look at it again.")
+        self.look()
+
+    async def undo(self, call: ToolCall) -> list[Path]:
+        """Put back the files that a call wrote. A session at rest gets a note, for the model."""
+        session = self.desk.session(call.session_id)
+        paths = await in_thread(self.desk.store.file_changes.undo, call.id)
+        if paths and not session.waiting_calls():
+            names = ", ".join(path.name for path in paths)
+            note = f"The user undid what {call.tool_name} changed in {names}."
+            with suppress(SessionBusyError), self._relaying(session):
+                await session.add_message(SessionMessage(role=MessageRole.SYSTEM, text=note))
+        return paths
+
+    async def _continue(self, assignment: Assignment) -> RunResult:
+        outcome = await assignment.continue_reply(wait_for=self.desk.inbox.holds_up_a_tool)
+        return outcome.last_run_result
+
+    async def _compact(self, assignment: Assignment) -> RunResult:
+        await assignment.compact()
+        calls = assignment.session.waiting_calls()
+        return RunResult(result_type=RunResultType.MESSAGE_RESPONSE, tool_calls=calls)
