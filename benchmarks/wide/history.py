@@ -78,12 +78,12 @@ async def _sessions(rig: Rig, count: int) -> None:
     await rig.command("search a rare word", "sessions", "search", data.RARE)
     await rig.command("delete", "sessions", "delete", data.session_id(200))
     from agentdesk import Desk
-    from agentdesk.service.sessions import Shelf
+    from agentdesk.service.sessions import Sessions
 
-    shelf = Shelf(Desk.user())
+    sessions = Sessions(Desk.user())
     for name, query in _QUERIES.items():
         with rig.timed(f"search {name}", "library", limit=0.1):
-            shelf.search(query)
+            sessions.search(query)
 
 
 async def _make_final(user: "User", session_id: str) -> None:

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from agentdesk import Desk
-from agentdesk.service.sessions import Shelf
+from agentdesk.service.sessions import Sessions
 from tests.support.command_line import agentdesk, as_json
 from tests.support.scripted_server import Call
 from tests.support.stored_sessions import imported
@@ -49,7 +49,7 @@ def test_the_latest_is_the_last_used_whatever_the_clock_says(monkeypatch):
     assert begun("-c") == late == as_json("sessions", "list")[0]["session_id"]
     begun("-s", early)
     assert begun("-c") == early
-    fork = Shelf(Desk.user()).fork(late)
+    fork = Sessions(Desk.user()).fork(late)
     assert begun("-c") == fork
 
 

@@ -18,7 +18,7 @@ from agentdesk import Plans, SessionFile, SessionMessage
 from agentdesk.domain.calls import CallState
 from agentdesk.domain.messages import Note
 from agentdesk.engine.agent_choice import Choice
-from agentdesk.service.sessions import Shelf
+from agentdesk.service.sessions import Sessions
 from agentdesk.store.blobs import blob_path, blobs_folder
 from tests.support.command_line import agentdesk
 from tests.support.desks import Chat
@@ -53,10 +53,10 @@ async def conversation(chat, server):
     server.reply('{"day": "Monday"}')
     await chat.run(output={"type": "object"})
     chat.session.parameters = {"user": 7, "token": SecretStr("never stored")}
-    chat.desk.store.unsent.open_window()
-    Shelf(chat.desk).pin(chat.session.id)
+    chat.desk.store.drafts.open_window()
+    Sessions(chat.desk).pin(chat.session.id)
     draft = await chat.desk.attachments.add(SessionFile(path=Path("notes.txt").resolve()))
-    chat.desk.store.unsent.save_draft(chat.session.id, SessionMessage(text="Draft", files=[draft]))
+    chat.desk.store.drafts.save_draft(chat.session.id, SessionMessage(text="Draft", files=[draft]))
 
 
 async def calls(chat, server):
@@ -65,7 +65,7 @@ async def calls(chat, server):
     result = await chat.say("One call in each state.")
     for call, state in zip(result.tool_calls, CallState, strict=True):
         chat.desk.store.calls.move(call.id, {call.state}, state)
-    chat.desk.store.unsent.enqueue(chat.session.id, SessionMessage(text="Queued"))
+    chat.desk.store.drafts.enqueue(chat.session.id, SessionMessage(text="Queued"))
 
 
 async def plan(chat, server):
@@ -111,7 +111,7 @@ def main():
         for part in (conversation, calls, plan):
             asyncio.run(part(chat, server))
         Path("old.json").write_text('[{"role": "user", "content": "Imported"}]')
-        Shelf(chat.desk).archive(agentdesk("sessions", "import", "old.json").stdout.strip())
+        Sessions(chat.desk).archive(agentdesk("sessions", "import", "old.json").stdout.strip())
         publish(chat.desk.store, {str(chat.workspace): WORKSPACE, server.url: URL, name: ""})
 
 

@@ -95,7 +95,7 @@ def test_the_app_takes_keys_stops_and_quits(chat, blocking, workspace, part):
         app.type(ESCAPE)
         app.until(lambda: not chat.desk.store.sessions.is_claimed(chat.session.id))
         app.type("typed")
-        app.until(lambda: chat.desk.store.unsent.draft(chat.session.id).text == "typed")
+        app.until(lambda: chat.desk.store.drafts.draft(chat.session.id).text == "typed")
         app.type(QUIT)
         assert app.finish() == 0
     assert "stray-" not in app.screen
@@ -110,7 +110,7 @@ def test_the_app_quits_in_the_middle(chat, blocking, workspace, part):
         app.until((workspace / "blocked").exists)
         app.type(QUIT)
         assert app.finish() == 0
-    assert "Go" in [*chat.texts(), chat.desk.store.unsent.draft(chat.session.id).text]
+    assert "Go" in [*chat.texts(), chat.desk.store.drafts.draft(chat.session.id).text]
 
 
 @pytest.mark.parametrize("part", ["nap", "threaded", "clingy", "provider", "read_file", "import"])

@@ -6,7 +6,7 @@ import re
 import psutil
 import pytest
 
-from agentdesk.engine.security.redaction import PLACEHOLDER, KnownKeys
+from agentdesk.engine.security.redaction import PLACEHOLDER, Redactor
 from tests.support.command_line import write_plugin
 from tests.support.desks import stop, until
 from tests.support.scripted_server import Call
@@ -180,10 +180,10 @@ async def test_a_placeholder_that_would_stay_one_asks_whatever_the_rules(
 
 
 def test_a_word_is_no_key_and_a_key_may_hold_another(chat):
-    keys = KnownKeys(chat.desk.agents)
+    keys = Redactor(chat.desk.agents)
     words = "ollama EMPTY postgres CHANGEME lm-studio not-needed sk-no-key-required your_key_here"
     secrets = f"{KEY}-more {KEY} qZxWvBnM correct-horse"
     text = f"{words} {secrets}"
     keys.add([*text.split(), None])
-    assert PLACEHOLDER.sub("?", keys.hidden(text)) == f"{words} ? ? ? ?"
-    assert keys.restored(keys.hidden(text), text) == text
+    assert PLACEHOLDER.sub("?", keys.redact(text)) == f"{words} ? ? ? ?"
+    assert keys.restore(keys.redact(text), text) == text

@@ -171,7 +171,7 @@ async def test_a_restore_waits_for_a_job_and_does_not_start_it_again(chat, serve
 
 
 def test_a_message_that_was_queued_comes_back_as_a_draft(chat):
-    unsent = chat.desk.store.unsent
+    unsent = chat.desk.store.drafts
     unsent.enqueue(chat.session.id, SessionMessage(text="Perhaps sent since."))
     agentdesk("backup", "saved.zip")
     agentdesk("restore", "saved.zip")
@@ -184,7 +184,7 @@ async def test_an_open_app_shows_what_is_restored_and_acts_on_none_of_it(chat, s
     server.always("Finished.")
     (call,) = (await chat.say()).tool_calls
     chat.inbox.approve(call.id)
-    chat.desk.store.unsent.enqueue(chat.session.id, SessionMessage(text="queued"))
+    chat.desk.store.drafts.enqueue(chat.session.id, SessionMessage(text="queued"))
     first, chat.session = chat.session, chat.desk.new_session(chat.workspace)
     server.reply(Call("act", text="never"))
     chat.inbox.deny((await chat.say()).tool_calls[0].id)

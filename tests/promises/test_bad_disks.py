@@ -104,7 +104,7 @@ def test_a_round_that_met_a_full_disk_goes_on_with_no_call_lost_or_repeated(chat
         assert (chat.states(), chat.effects) == (["running", "approved"], ["one"])
         limit(app.process.pid, -1)
         app.expect("done.")
-        app.until(lambda: chat.desk.store.unsent.draft(chat.session.id).text == "Precious.")
+        app.until(lambda: chat.desk.store.drafts.draft(chat.session.id).text == "Precious.")
     assert chat.effects == ["one", "two"]
     assert chat.texts()[2:4] == ["did one", "did two"]
 
@@ -227,7 +227,7 @@ def test_damage_in_mid_reply_is_named_and_the_draft_and_the_reply_printed(chat, 
     with OnTerminal("-c") as app:
         app.expect("for commands", then="Hello.\r")
         app.expect("Begun.", then="Precious.")
-        app.until(lambda: chat.desk.store.unsent.draft(chat.session.id).text == "Precious.")
+        app.until(lambda: chat.desk.store.drafts.draft(chat.session.id).text == "Precious.")
         spoil(chat, 0)
         pause.release()
         app.expect("damaged", then=QUIT)

@@ -14,8 +14,8 @@ import pytest
 
 from agentdesk import Desk
 from agentdesk.engine.agent_choice import Choice
-from agentdesk.service.runner import Live
-from agentdesk.service.sessions import Shelf
+from agentdesk.service.runner import SessionRunner
+from agentdesk.service.sessions import Sessions
 from agentdesk.store import schema
 from agentdesk.store.blobs import content_id
 from tests.support import crashes
@@ -108,7 +108,7 @@ class Round:
     def check_goes_on(self):
         assert agentdesk("run", "-s", self.session.id, "Still there?").stdout == "All is well.\n"
         assert "Earlier." in self.server.requests[-1].raw.decode()
-        assert Shelf(self.desk).search("Earlier")
+        assert Sessions(self.desk).search("Earlier")
         assert self.server.rejected == []
         assert set(Counter(lines("effects")).values()) <= {1}
 
@@ -162,7 +162,7 @@ class Chat(Round):
         return crashes.send_in_a_burst, self.session.id, self.texts
 
     def check(self):
-        queued = Live(self.desk, print).take_queue(self.session.id)
+        queued = SessionRunner(self.desk, print).take_queue(self.session.id)
         kept = self.prompts()[1:] + [each.text for each in queued]
         assert kept == list(self.texts[: len(kept)])
         assert len(kept) >= len(lines("accepted"))

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from agentdesk import Desk, Plans, SessionBusyError
-from agentdesk.service.sessions import Shelf
+from agentdesk.service.sessions import Sessions
 from tests.support.command_line import agentdesk, with_mount, write_plugin
 from tests.support.plans import TEXT, schema, write_plan
 from tests.support.scripted_server import Call
@@ -98,7 +98,7 @@ def test_a_plan_forgets_the_replies_of_a_deleted_session(chat, server, run_id, h
 
 def test_a_session_of_a_plan_that_is_running_is_not_deleted(chat, run_id):
     with chat.desk.store.plans.claim(run_id), pytest.raises(SessionBusyError):
-        Shelf(chat.desk).delete(sessions_of(chat, run_id)[0])
+        Sessions(chat.desk).delete(sessions_of(chat, run_id)[0])
 
 
 async def test_copied_text_goes_with_a_session_of_the_user_only(home, workspace):
@@ -122,7 +122,7 @@ def test_what_a_tool_failed_with_does_not_stay_in_the_log(chat, server, home):
 @pytest.mark.parametrize("command", [["inbox"], ["backup", "all.zip"]])
 def test_the_next_command_finishes_the_deletion_of_an_app_that_is_gone(home, workspace, command):
     app = Desk.user()
-    Shelf(app).delete(session_with(app, "qzxwalrus").id)
+    Sessions(app).delete(session_with(app, "qzxwalrus").id)
     agentdesk(*command)
     assert app.store.database.value("SELECT count(*) FROM sessions") == 1  # It may still undo it.
     for lock in (home / "agentdesk-locks").glob("process-*"):

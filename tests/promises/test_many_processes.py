@@ -67,7 +67,7 @@ def test_two_apps_and_eight_runs_share_a_new_home(home, server, workspace):
 
 async def test_an_app_that_quits_leaves_the_draft_of_another(chat):
     async with running_app():
-        unsent = chat.desk.store.unsent
+        unsent = chat.desk.store.drafts
         unsent.save_draft(None, unsent.draft(None).model_copy(update={"text": "from elsewhere"}))
     assert unsent.draft(None).text == "from elsewhere"
 

@@ -10,7 +10,7 @@ import pytest
 
 from agentdesk import Desk
 from agentdesk.domain.calls import CallState
-from agentdesk.service.sessions import Shelf
+from agentdesk.service.sessions import Sessions
 from agentdesk.store import schema
 from agentdesk.store.blobs import blobs_folder
 from tests.support.command_line import agentdesk, write_agent, write_plugin
@@ -81,22 +81,22 @@ def test_it_opens_whole(stored, desk):
     for session_id in ids:
         assert json.loads(agentdesk("sessions", "export", session_id).stdout)["messages"]
 
-    session = desk.session(store.sessions.shelf()[0].session_id)
+    session = desk.session(store.sessions.listed()[0].session_id)
     question, answer, *rest = session.messages()
     assert (session.siblings(answer), answer.reasoning) == ((2, 2), "It says so.")
     assert store.blobs.read(question.files[0].id).decode() == "The walrus sleeps in 北京."
     assert "They spoke of a walrus." in [each.text for each in rest if each.kind == "summary"]
     assert any("Where is the walrus?" in turn.text for turn in session.wire.turns_of(answer))
     assert store.sessions.rules(session.id) == ["write_file"]
-    assert store.blobs.read(store.unsent.draft(session.id).files[0].id) == b"Awake."
+    assert store.blobs.read(store.drafts.draft(session.id).files[0].id) == b"Awake."
     assert len(store.files.stored()) == 2
-    assert [hit.message_id for hit in Shelf(desk).search("北京")] == [answer.id]
-    assert [each.title for each in store.sessions.shelf(archived=True)] == ["Imported"]
+    assert [hit.message_id for hit in Sessions(desk).search("北京")] == [answer.id]
+    assert [each.title for each in store.sessions.listed(archived=True)] == ["Imported"]
 
 
 @pytest.mark.parametrize("stored", STORED[1:], ids=lambda path: path.stem)
 def test_what_format_2_brought_is_read(stored, desk):
-    session = desk.session(desk.store.sessions.shelf()[0].session_id)
+    session = desk.session(desk.store.sessions.listed()[0].session_id)
     prompt, _, nudge, _ = session.messages()[-4:]
     assert (prompt.notes[0].text, nudge.kind) == ("Monday", "nudge")
     assert (session.parameters, session.parameters.lacking) == ({"user": 7}, {"token"})
@@ -113,7 +113,7 @@ def test_an_upgrade_orders_sessions_by_use_and_not_by_the_clock(desk):
 
 @pytest.mark.parametrize("stored", STORED[:1], ids=lambda path: path.stem)
 def test_deleted_text_does_not_live_on_in_the_copy_from_before_the_upgrade(desk, home):
-    session_id = desk.store.sessions.shelf()[0].session_id
+    session_id = desk.store.sessions.listed()[0].session_id
     assert "agentdesk.db.format-1.bak" in holders(home, b"walrus")
     agentdesk("sessions", "delete", session_id)
     assert holders(home, b"Where is the walrus") == []
@@ -136,11 +136,11 @@ def test_work_goes_on_in_it(desk, server, workspace):
     for table in ("calls", "plan_runs"):
         moved = json.dumps(str(workspace))[:-1]
         store.database.change(f"UPDATE {table} SET data = replace(data, '\"/workspace', ?)", moved)
-    talk, calls = (each.session_id for each in store.sessions.shelf())
+    talk, calls = (each.session_id for each in store.sessions.listed())
     assert agentdesk("run", "-s", talk, "And now?").stdout == "And now?\n"
     assert "They spoke of a walrus." in server.requests[-1].raw.decode()
 
-    assert [each.text for each in store.unsent.queue(calls).values()] == ["Queued"]
+    assert [each.text for each in store.drafts.queue(calls).values()] == ["Queued"]
     first, *others = desk.inbox.calls()
     desk.inbox.approve(first.id)
     for call in others:

@@ -1,21 +1,21 @@
 import pytest
 
 from agentdesk import DefinitionError, SessionFile, SessionMessage
-from agentdesk.service.runner import Live, TurnEvent
+from agentdesk.service.runner import BusyEvent, SessionRunner
 from tests.support.desks import FunctionTool, until
 from tests.support.scripted_server import Call, Think
 
 
 @pytest.fixture
 def do(chat):
-    """Calls a method of `Live`, and waits for the turn that it starts."""
+    """Calls a method of `SessionRunner`, and waits for the turn that it starts."""
     events = []
-    live = Live(chat.desk, lambda session_id, event: events.append(event))
+    live = SessionRunner(chat.desk, lambda session_id, event: events.append(event))
 
     async def do(name, *arguments):
         await getattr(live, name)(chat.session, *arguments)
         await until(lambda: not live.is_running(chat.session.id))
-        return [each.error for each in events if isinstance(each, TurnEvent) and each.error]
+        return [each.error for each in events if isinstance(each, BusyEvent) and each.error]
 
     return do
 

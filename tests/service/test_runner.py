@@ -3,18 +3,18 @@ import asyncio
 import pytest
 
 from agentdesk import Desk, NotFoundError, SessionMessage
-from agentdesk.service.runner import Live, TurnEvent
+from agentdesk.service.runner import BusyEvent, SessionRunner
 from agentdesk.service.watcher import InboxEvent
 from tests.support.desks import stop, until
 from tests.support.scripted_server import Call, Pause
 
 
 class App:
-    """What an interface does with a `Live`."""
+    """What an interface does with a `SessionRunner`."""
 
     def __init__(self, chat):
         self.session, self.events = chat.session, []
-        self.live = Live(chat.desk, lambda session_id, event: self.events.append(event))
+        self.live = SessionRunner(chat.desk, lambda session_id, event: self.events.append(event))
         self.watch = asyncio.create_task(self.live.watch())
 
     async def send(self, text="Go."):
@@ -25,14 +25,14 @@ class App:
 
     async def surveyed(self):
         """The newest report of the inbox, once the watch has had another look."""
-        self.live.look()
+        self.live.poll_now()
         for _ in range(10):
             await asyncio.sleep(0)
         return [event for event in self.events if isinstance(event, InboxEvent)][-1]
 
     @property
     def turns(self):
-        return self.events.count(TurnEvent(running=True))
+        return self.events.count(BusyEvent(running=True))
 
 
 @pytest.fixture
@@ -152,7 +152,7 @@ async def test_the_queue_of_a_stopped_reply_can_go_back_into_the_draft(chat, ser
     app.live.stop(chat.session.id)
     await app.idle()
     app.live.take_queue(chat.session.id)
-    unsent = Desk.user().store.unsent
+    unsent = Desk.user().store.drafts
     assert (unsent.draft(chat.session.id).text, unsent.queue(chat.session.id)) == ("2\n\n3", {})
 
 

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from agentdesk import Desk, SessionMessage
 from agentdesk.cli import main
-from agentdesk.service.runner import Live
+from agentdesk.service.runner import SessionRunner
 from agentdesk.store import schema
 
 _WARM = """agentdesk.cli.run agentdesk.cli.turn agentdesk.cli.plan_run agentdesk.cli.sessions
@@ -128,7 +128,7 @@ def send_in_a_burst(session_id, texts):
     """As the app does: all but the first wait in the queue. Each is noted once it is accepted."""
 
     async def send():
-        live = Live(Desk.user(), lambda *_: None)
+        live = SessionRunner(Desk.user(), lambda *_: None)
         session = live.desk.session(session_id)
         for text in texts:
             await live.send(session, SessionMessage(text=text))

@@ -29,7 +29,7 @@ screen.in_thread = look
 
 
 def draft(chat, session_id=None):
-    return chat.desk.store.unsent.draft(session_id).text
+    return chat.desk.store.drafts.draft(session_id).text
 
 
 def test_the_first_frame_needs_no_heavy_library():

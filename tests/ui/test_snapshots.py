@@ -54,7 +54,7 @@ def test_chat(looks_right, open_app, server, theme, size):
     reply(server, ANSWER)
 
     async def act(user):
-        user.app.wear(theme)
+        user.app.apply_theme(theme)
         await user.send("Convert 32 °C to kelvin")
         await user.sees("Oslo", "context")
 

@@ -12,13 +12,13 @@ from agentdesk.cli.failures import AT_BREAKPOINT, FAILED
 from agentdesk.cli.lines import Lines
 from agentdesk.cli.output import Results, say
 from agentdesk.cli.signals import leaving_on_a_signal, remove_handlers
-from agentdesk.cli.turn import Request, Turn, report, status_of
+from agentdesk.cli.turn import CommandRun, RunArguments, report, status_of
 from agentdesk.domain.errors import AgentdeskError
 from agentdesk.domain.messages import SessionMessage
 from agentdesk.domain.results import RunResult, RunResultType
 
 
-def converse(prepare: Callable[[Lines], Request]) -> None:
+def converse(prepare: Callable[[Lines], RunArguments]) -> None:
     """`prepare` gives the first turn, and may read a line for it."""
     results, lines, status = Results(), Lines(), 0
     # One loop serves every turn, so that kernels and servers last from line to line.
@@ -27,7 +27,9 @@ def converse(prepare: Callable[[Lines], Request]) -> None:
         session = request.session
         try:
             while True:
-                status, goes_on = _take(runner, Turn(request, results, not lines.are_typed), lines)
+                status, goes_on = _take(
+                    runner, CommandRun(request, results, not lines.are_typed), lines
+                )
                 if not goes_on:
                     break
                 waits = lines.are_typed and bool(session.waiting_calls())
@@ -43,7 +45,7 @@ def converse(prepare: Callable[[Lines], Request]) -> None:
     click.get_current_context().exit(status)
 
 
-def _take(runner: asyncio.Runner, turn: Turn, lines: Lines) -> tuple[int, bool]:
+def _take(runner: asyncio.Runner, turn: CommandRun, lines: Lines) -> tuple[int, bool]:
     """The status, and whether to read on. Piped lines were written for a chat that goes well."""
     try:
         result = runner.run(turn.take())

@@ -19,11 +19,11 @@ def resume(session_id: str, wait: bool, schema: str | None, as_json: bool) -> No
     """
     with loading():
         from agentdesk.cli.inputs import schema_in
-        from agentdesk.cli.turn import Request, name_workspace, take_turn
+        from agentdesk.cli.turn import RunArguments, name_workspace, take_turn
         from agentdesk.domain.errors import DefinitionError
         from agentdesk.engine.agent_choice import choose, for_waiting_calls
 
-    def prepare() -> Request:
+    def prepare() -> RunArguments:
         desk = open_desk()
         session = desk.session(session_id)
         if run_id := desk.store.plans.run_of(session_id):
@@ -33,6 +33,6 @@ def resume(session_id: str, wait: bool, schema: str | None, as_json: bool) -> No
         agent = for_waiting_calls(choose(desk, session), session).agent(desk)
         output = schema_in(schema) if schema else desk.store.output_schemas.current(session_id)
         name_workspace(session)
-        return Request(session, agent, schema=output)
+        return RunArguments(session, agent, schema=output)
 
     take_turn(prepare, as_json=as_json, wait_for_jobs=wait, session_id=session_id)

@@ -19,7 +19,7 @@ from agentdesk.domain.limits import MOST_TURNS
 
 if TYPE_CHECKING:
     from agentdesk.cli.lines import Lines
-    from agentdesk.cli.turn import Request
+    from agentdesk.cli.turn import RunArguments
 
 _HISTORY = 200
 
@@ -82,9 +82,9 @@ def run(
     with loading():
         from agentdesk.cli.turn import take_turn
 
-    def prepare(lines: "Lines | None" = None) -> "Request":
+    def prepare(lines: "Lines | None" = None) -> "RunArguments":
         from agentdesk.cli.inputs import piped_text, read_files, schema_in, text_or_file
-        from agentdesk.cli.turn import Request, name_workspace
+        from agentdesk.cli.turn import RunArguments, name_workspace
         from agentdesk.domain.messages import SessionMessage
         from agentdesk.domain.rules import Rule
         from agentdesk.domain.specs import Overrides
@@ -101,12 +101,14 @@ def run(
         choice = choose(desk, session, agent_id, Overrides.parse(given, "The options"))
         agent = choice.agent(desk)
         check_usable(agent, desk)
-        autonomy = None
+        autonomous = None
         if turns:
-            from agentdesk.service.autonomous import Autonomy
+            from agentdesk.service.autonomous import AutonomousRun
 
-            autonomy = Autonomy(turns, Choice(user_agent).agent(desk) if user_agent else None)
-            check_usable(autonomy.player or agent, desk)
+            autonomous = AutonomousRun(
+                turns, Choice(user_agent).agent(desk) if user_agent else None
+            )
+            check_usable(autonomous.user_agent or agent, desk)
         parts = [
             part for part in (prompt, None if lines else piped_text()) if part and part.strip()
         ]
@@ -123,7 +125,7 @@ def run(
         files = read_files(desk, sources)
         message = SessionMessage(text=text, files=files) if text or files else None
         session = session or desk.new_session()
-        return Request(session, agent, message, choice, rules, output, autonomy, raw)
+        return RunArguments(session, agent, message, choice, rules, output, autonomous, raw)
 
     if interactive:
         from agentdesk.cli.interactive import converse

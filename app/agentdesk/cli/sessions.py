@@ -16,7 +16,7 @@ from agentdesk.domain.text import printable
 if TYPE_CHECKING:
     from agentdesk.domain.progress import Progress
     from agentdesk.domain.sessions import SessionInfo
-    from agentdesk.service.sessions import Shelf
+    from agentdesk.service.sessions import Sessions
 
 _session = click.argument("session_id", metavar="ID", shell_complete=completion.session_ids)
 
@@ -48,7 +48,7 @@ def list_(as_json: bool, archived: bool) -> None:
 @click.option("--limit", type=click.IntRange(1, 10**6), default=50, help="At most this many hits.")
 def search(text: tuple[str, ...], as_json: bool, limit: int) -> None:
     """Find TEXT in all titles and messages, best first."""
-    hits = _shelf().search(" ".join(text), limit)
+    hits = _service().search(" ".join(text), limit)
     if as_json:
         return Results().json([asdict(hit) for hit in hits])
     if not hits:
@@ -112,10 +112,10 @@ def delete(session_id: str) -> None:
 
     Its attachments go too, unless another session uses them.
     """
-    shelf = _shelf()
-    shelf.delete(session_id)
-    shelf.purge(session_id)
-    shelf.purge_expired()
+    service = _service()
+    service.delete(session_id)
+    service.purge(session_id)
+    service.purge_expired()
 
 
 @sessions.command()
@@ -123,35 +123,35 @@ def delete(session_id: str) -> None:
 @click.argument("title")
 def rename(session_id: str, title: str) -> None:
     """Give a session another title."""
-    _shelf().rename(session_id, title)
+    _service().rename(session_id, title)
 
 
 @sessions.command()
 @_session
 def pin(session_id: str) -> None:
     """Keep a session at the top of the app's list."""
-    _shelf().pin(session_id)
+    _service().pin(session_id)
 
 
 @sessions.command()
 @_session
 def unpin(session_id: str) -> None:
     """Let a pinned session take its place by age again."""
-    _shelf().pin(session_id, False)
+    _service().pin(session_id, False)
 
 
 @sessions.command()
 @_session
 def archive(session_id: str) -> None:
     """Take a session off the list. Search still finds it."""
-    _shelf().archive(session_id)
+    _service().archive(session_id)
 
 
 @sessions.command()
 @_session
 def unarchive(session_id: str) -> None:
     """Put an archived session back on the list."""
-    _shelf().archive(session_id, False)
+    _service().archive(session_id, False)
 
 
 @sessions.command()
@@ -159,13 +159,13 @@ def unarchive(session_id: str) -> None:
 @click.option("--at", type=int, metavar="MESSAGE_ID", help="The last message to take along.")
 def fork(session_id: str, at: int | None) -> None:
     """Copy the current branch to a new session, and print its id."""
-    Results().line(_shelf().fork(session_id, at))
+    Results().line(_service().fork(session_id, at))
 
 
-def _shelf() -> "Shelf":
-    from agentdesk.service.sessions import Shelf
+def _service() -> "Sessions":
+    from agentdesk.service.sessions import Sessions
 
-    return Shelf(open_desk())
+    return Sessions(open_desk())
 
 
 def _row(info: "SessionInfo") -> dict[str, object]:

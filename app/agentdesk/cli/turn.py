@@ -26,13 +26,13 @@ from agentdesk.engine.inbox import needs_a_person
 from agentdesk.engine.session.session import Session
 
 if TYPE_CHECKING:
-    from agentdesk.service.autonomous import Autonomy
+    from agentdesk.service.autonomous import AutonomousRun
 
 _STATUS = {RunResultType.ERROR: FAILED, RunResultType.TOOL_CALL: AT_BREAKPOINT}
 
 
 @dataclass(frozen=True)
-class Request:
+class RunArguments:
     """The message, the choice and the rules are stored only once the session has been claimed."""
 
     session: Session
@@ -42,12 +42,12 @@ class Request:
     rules: Sequence[str] = ()
     schema: dict[str, Any] | None = None
     """With one, only the validated answer is printed."""
-    autonomy: "Autonomy | None" = None
+    autonomous: "AutonomousRun | None" = None
     raw: bool = False
 
 
 def take_turn(
-    prepare: Callable[[], Request],
+    prepare: Callable[[], RunArguments],
     *,
     as_json: bool,
     wait_for_jobs: bool = False,
@@ -59,7 +59,7 @@ def take_turn(
         request = prepare()
         session_id = request.session.id
         streamed = not as_json and request.schema is None
-        turn = Turn(request, results if streamed else None, wait_for_jobs)
+        turn = CommandRun(request, results if streamed else None, wait_for_jobs)
         result = asyncio.run(_take_alone(turn, request.session))
         if not (streamed or as_json) and result.result_type is RunResultType.MESSAGE_RESPONSE:
             results.json(result.output)
@@ -94,15 +94,15 @@ def report(result: RunResult) -> None:
         say(what_waits(result.tool_calls))
 
 
-async def _take_alone(turn: "Turn", session: Session) -> RunResult:
+async def _take_alone(turn: "CommandRun", session: Session) -> RunResult:
     try:
         return await turn.take()
     finally:
         await session.desk.aclose()
 
 
-class Turn:
-    def __init__(self, request: Request, results: Results | None, wait_for_jobs: bool) -> None:
+class CommandRun:
+    def __init__(self, request: RunArguments, results: Results | None, wait_for_jobs: bool) -> None:
         self._request = request
         self._session = request.session
         self._wait_for_jobs = wait_for_jobs
@@ -140,10 +140,10 @@ class Turn:
                 session.allow(rule)
             if request.message:
                 await assignment.add_message(request.message)
-            if not (autonomy := request.autonomy):
+            if not (autonomous := request.autonomous):
                 return await self._answer(assignment)
-            result = await autonomy.opening(session) or await self._answer(assignment)
-            while await autonomy.follow(assignment, result):
+            result = await autonomous.opening(session) or await self._answer(assignment)
+            while await autonomous.follow(assignment, result):
                 result = await self._answer(assignment)
             return result
 

@@ -80,8 +80,8 @@ class EndEvent:
     """Stored with the message, and given back with it in later prompts."""
 
 
-StreamEvent = TextDelta | ReasoningDelta | RewriteEvent | StatusEvent | WarningEvent
-ProviderEvent = StreamEvent | EndEvent
+ReplyEvent = TextDelta | ReasoningDelta | RewriteEvent | StatusEvent | WarningEvent
+ProviderEvent = ReplyEvent | EndEvent
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,4 +100,4 @@ class CallEvent:
     call: ToolCall
 
 
-RunEvent = StreamEvent | MessageEvent | CallEvent
+RunEvent = ReplyEvent | MessageEvent | CallEvent

@@ -13,13 +13,13 @@ class WireTurn(NamedTuple):
     text: str
 
 
-class Tap(Protocol):
+class Recorder(Protocol):
     def request(self, turns: Sequence[tuple[str, Any]], settings: str) -> None: ...
 
     def reply(self, piece: str, role: str) -> None: ...
 
 
-current_tap: ContextVar[Tap | None] = ContextVar("current_tap", default=None)
+current_recorder: ContextVar[Recorder | None] = ContextVar("current_tap", default=None)
 
 
 def record_request(turns: Sequence[tuple[str, Any]], settings: str = "") -> None:
@@ -28,14 +28,14 @@ def record_request(turns: Sequence[tuple[str, Any]], settings: str = "") -> None
     A turn is a role, with the text that is sent for it or a JSON value, which must not change
     afterwards. `settings` is the rest, such as the URL and the sampling. The agent's key is hidden.
     """
-    if tap := current_tap.get():
-        tap.request(turns, settings)
+    if recorder := current_recorder.get():
+        recorder.request(turns, settings)
 
 
 def record_reply(piece: str, role: str = "assistant") -> None:
     """Call it with each piece of the reply as it came. Pieces of one role in a row are joined."""
-    if piece and (tap := current_tap.get()):
-        tap.reply(piece, role)
+    if piece and (recorder := current_recorder.get()):
+        recorder.reply(piece, role)
 
 
 def banner(role: str) -> str:

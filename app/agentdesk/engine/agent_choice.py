@@ -82,7 +82,7 @@ def for_waiting_calls(choice: Choice, session: Session) -> Choice:
     return choice
 
 
-def maker_of(call: ToolCall, session: Session, current: Agent) -> Agent:
+def agent_of_call(call: ToolCall, session: Session, current: Agent) -> Agent:
     """The agent whose rules and settings hold for a call, whoever answers in the session now."""
     agent_id, info = session.store.messages.get(call.message_id).agent_id, session.info
     if agent_id in (None, current.spec.id) or info.driver != "desk" or call.source == "program":

@@ -17,13 +17,13 @@ from agentdesk.domain.specs import ToolSpec
 from agentdesk.domain.tools import Tool
 from agentdesk.engine.agent import Agent
 from agentdesk.engine.desk import Desk
-from agentdesk.engine.loop.options import PLAIN, Framing, output_form
+from agentdesk.engine.loop.options import PLAIN, TurnOptions, output_form
 from agentdesk.engine.loop.prompt import preview
 from agentdesk.engine.loop.turn import Turn
-from agentdesk.engine.providers.connection import Connection
+from agentdesk.engine.providers.connection import ProviderConnection
 from agentdesk.engine.session.session import Session
-from agentdesk.engine.session.tool_results import halt
-from agentdesk.engine.tools.context import Patience
+from agentdesk.engine.session.tool_results import cancel_after_stop
+from agentdesk.engine.tools.context import WaitPolicy
 from agentdesk.engine.tools.toolset import gather_tools, tool_sources
 from agentdesk.system.threads import in_thread
 
@@ -45,7 +45,7 @@ def _never(call: ToolCall) -> bool:
 
 class Assignment:
     def __init__(
-        self, agent: Agent, session: Session, *, connection: Connection | None = None
+        self, agent: Agent, session: Session, *, connection: ProviderConnection | None = None
     ) -> None:
         """A `connection` to the agent's server lets many short runs, in turn, connect only once."""
         for given, kind in ((agent, Agent), (session, Session)):
@@ -57,7 +57,7 @@ class Assignment:
         self.agent = agent
         self.session = session
         self._tools: list[Tool | ToolSpec] = []
-        self._framing = PLAIN
+        self._options = PLAIN
         self._connection = connection
 
     @classmethod
@@ -90,7 +90,7 @@ class Assignment:
             for action in prompt.actions
             if action.name not in agent.tools and action.name not in agent.spec.tools
         )
-        assignment._framing = Framing(
+        assignment._options = TurnOptions(
             output_schema=prompt.output_schema and output_form(prompt.output_schema)[0],
             action_choice=prompt.action_choice,
             headers=prompt.headers,
@@ -112,18 +112,18 @@ class Assignment:
 
     @overload
     async def run_until_breakpoint(
-        self, *, output: None = None, wait_for: Patience = ..., **options: Unpack[RunOptions]
+        self, *, output: None = None, wait_for: WaitPolicy = ..., **options: Unpack[RunOptions]
     ) -> AssignmentRunResult: ...
     @overload
     async def run_until_breakpoint(
-        self, *, output: type[T], wait_for: Patience = ..., **options: Unpack[RunOptions]
+        self, *, output: type[T], wait_for: WaitPolicy = ..., **options: Unpack[RunOptions]
     ) -> TypedRunResult[T]: ...
     @overload
     async def run_until_breakpoint(
-        self, *, output: object, wait_for: Patience = ..., **options: Unpack[RunOptions]
+        self, *, output: object, wait_for: WaitPolicy = ..., **options: Unpack[RunOptions]
     ) -> TypedRunResult[Any]: ...
     async def run_until_breakpoint(
-        self, *, output: Any = None, wait_for: Patience = _never, **options: Unpack[RunOptions]
+        self, *, output: Any = None, wait_for: WaitPolicy = _never, **options: Unpack[RunOptions]
     ) -> AssignmentRunResult:
         """Run until there is an answer, an error, or calls that wait.
 
@@ -132,20 +132,20 @@ class Assignment:
         Cancelling it stops the reply or the running tool. A reply that was left incomplete is
         tried again on a new branch.
         """
-        return await self._run(self._frame(output, options), wait_for)
+        return await self._run(self._turn_options(output, options), wait_for)
 
     async def run_once(self, **options: Unpack[RunOptions]) -> AssignmentRunResult:
         """Get one reply, and run none of its calls."""
-        return await self._run(self._frame(None, options), _never, once=True)
+        return await self._run(self._turn_options(None, options), _never, once=True)
 
-    async def continue_reply(self, *, wait_for: Patience = _never) -> AssignmentRunResult:
+    async def continue_reply(self, *, wait_for: WaitPolicy = _never) -> AssignmentRunResult:
         """Have the last reply taken up where it ended, on a new branch, and run on from there."""
-        return await self._run(self._frame(None, {}), wait_for, continuing=True)
+        return await self._run(self._turn_options(None, {}), wait_for, continuing=True)
 
     async def compact(self) -> None:
         """Have all but the newest messages summarised now."""
         with self.session.claim():
-            await (await self._turn(self._frame(None, {}), _never)).compact()
+            await (await self._turn(self._turn_options(None, {}), _never)).compact()
 
     async def preview(
         self,
@@ -158,11 +158,11 @@ class Assignment:
 
         Nothing is stored or generated, though the server is asked about its model.
         """
-        agent, framing = self._equipped(), self._frame(output, options)
-        offers = await gather_tools(agent, self.session)
+        agent, turn_options = self._equipped(), self._turn_options(output, options)
+        tools = await gather_tools(agent, self.session)
         message = None if draft is None else self.session.drafted(draft)
-        framing = framing if message else self._resumed(framing)
-        return await preview(agent, self.session, offers, framing, message)
+        turn_options = turn_options if message else self._resumed(turn_options)
+        return await preview(agent, self.session, tools, turn_options, message)
 
     async def submit_tool_calls(self, results: Iterable[ToolCallResult]) -> None:
         """Record the results of calls that wait. The next run gives them to the model."""
@@ -183,10 +183,10 @@ class Assignment:
         agent.tools = self.agent.tools
         return agent.add_tools(self._tools)
 
-    def _frame(self, output: Any, options: RunOptions) -> Framing:
+    def _turn_options(self, output: Any, options: RunOptions) -> TurnOptions:
         if unknown := options.keys() - RunOptions.__optional_keys__:
             raise TypeError(f"A run has no option {min(unknown)!r}.")
-        base = self._framing
+        base = self._options
         if output is not None:
             schema, validate = output_form(output)
             base = replace(base, output_schema=schema, validate=validate)
@@ -198,38 +198,43 @@ class Assignment:
             instructions="\n\n".join(filter(None, [self.agent.instructions(), base.instructions])),
         )
 
-    def _resumed(self, framing: Framing) -> Framing:
+    def _resumed(self, turn_options: TurnOptions) -> TurnOptions:
         """A run that was begun as a typed one stays so, whoever goes on with it."""
-        if framing.is_typed:
-            return framing
+        if turn_options.is_typed:
+            return turn_options
         schema = self.session.store.output_schemas.current(self.session.id)
-        return replace(framing, output_schema=schema)
+        return replace(turn_options, output_schema=schema)
 
-    async def _turn(self, framing: Framing, wait_for: Patience) -> Turn:
+    async def _turn(self, turn_options: TurnOptions, wait_for: WaitPolicy) -> Turn:
         agent, session = self._equipped(), self.session
-        if any(plugin.is_foreign for plugin in session.desk.installed.all()):
+        if any(plugin.is_third_party for plugin in session.desk.installed.all()):
             await in_thread(check_agent, agent, session.desk)  # One may be slow to load.
         else:
             check_agent(agent, session.desk)
-        offers = await gather_tools(agent, session)
-        return Turn(agent, session, offers, wait_for, framing, self._connection)
+        tools = await gather_tools(agent, session)
+        return Turn(agent, session, tools, wait_for, turn_options, self._connection)
 
     async def _run(
-        self, framing: Framing, wait_for: Patience, *, once: bool = False, continuing: bool = False
+        self,
+        turn_options: TurnOptions,
+        wait_for: WaitPolicy,
+        *,
+        once: bool = False,
+        continuing: bool = False,
     ) -> AssignmentRunResult:
         session = self.session
         with session.claim():
             session.store.parameters.save(session.id)
-            if framing.output_schema is not None:
-                session.store.output_schemas.keep(session.id, framing.output_schema)
-            framing = self._resumed(framing)
+            if turn_options.output_schema is not None:
+                session.store.output_schemas.keep(session.id, turn_options.output_schema)
+            turn_options = self._resumed(turn_options)
             try:
-                turn = await self._turn(framing, wait_for)
+                turn = await self._turn(turn_options, wait_for)
                 result = await turn.run(once=once, continuing=continuing)
             except asyncio.CancelledError:
-                halt(session)
+                cancel_after_stop(session)
                 raise
-        kind = TypedRunResult if framing.is_typed else AssignmentRunResult
+        kind = TypedRunResult if turn_options.is_typed else AssignmentRunResult
         return kind(session_id=session.id, last_run_result=result)
 
 

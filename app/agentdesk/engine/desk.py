@@ -18,7 +18,7 @@ from agentdesk.domain.sessions import Driver
 from agentdesk.domain.specs import AgentSpec
 from agentdesk.engine.providers.connection import provider_failures
 from agentdesk.engine.security.api_keys import find_key
-from agentdesk.engine.security.redaction import KnownKeys
+from agentdesk.engine.security.redaction import Redactor
 from agentdesk.engine.session.session import Session
 from agentdesk.plugin_host.discovery import InstalledPlugins
 from agentdesk.plugin_host.loading import PluginHost
@@ -56,7 +56,7 @@ class Desk:
             self.folders.plugins, self.switches.off, built_in_only=built_in_only
         )
         self.agents = AgentFiles(self.folders.agents, self.installed.agents)
-        self.keys = KnownKeys(self.agents, self.database)
+        self.redactor = Redactor(self.agents, self.database)
         self.tools = ToolFiles(self.folders.tools)
         self._sessions: weakref.WeakValueDictionary[str, Session] = weakref.WeakValueDictionary()
 
@@ -92,7 +92,7 @@ class Desk:
     @cached_property
     def plugins(self) -> PluginHost:
         context = PluginContext(self.folders, self.config.plugins)
-        return PluginHost(context, self.installed, _stand_in)
+        return PluginHost(context, self.installed, _isolate)
 
     @cached_property
     def inbox(self) -> "Inbox":
@@ -143,9 +143,9 @@ class Desk:
         if opening or "store" in self.__dict__:
             with suppress(StoreError):  # It is tried again, and is not what the user asked for.
                 if Lifecycle(self.store).abandoned():
-                    from agentdesk.service.sessions import Shelf
+                    from agentdesk.service.sessions import Sessions
 
-                    Shelf(self).purge_expired()
+                    Sessions(self).purge_expired()
 
     async def provider(
         self,
@@ -162,7 +162,7 @@ class Desk:
             return endpoint
 
         kind = self.plugins.provider(spec.type)
-        self.keys.found(spec, key := await find_key(spec, kind))
+        self.redactor.found(spec, key := await find_key(spec, kind))
         return kind.create(ProviderContext(spec, key, report, serve))
 
     async def list_models(self, spec: AgentSpec) -> list[str]:
@@ -173,15 +173,15 @@ class Desk:
     async def aclose(self) -> None:
         """End the kernels and servers that tools have started. Jobs go on."""
         if "store" in self.__dict__:
-            self.store.arrears.pay()
+            self.store.deferred.retry()
         if "plugins" in self.__dict__:
             await self.plugins.aclose()
 
 
-def _stand_in(plugin: str, descriptor: object) -> object:
-    from agentdesk.plugin_host.isolation import stand_in
+def _isolate(plugin: str, descriptor: object) -> object:
+    from agentdesk.plugin_host.isolation import isolate
 
-    return stand_in(plugin, descriptor)
+    return isolate(plugin, descriptor)
 
 
 @cache

@@ -122,7 +122,7 @@ class Inbox:
         if call.parent_id:  # The tool that asked is to get what was typed.
             return self._move(call_id, states, state, None, result=text, files=files, error=error)
         return self._move(
-            call_id, states, state, None, **self._desk.keys.outcome(text, error, files)
+            call_id, states, state, None, **self._desk.redactor.outcome(text, error, files)
         )
 
     def cancel(self, call_id: str) -> ToolCall:

@@ -13,7 +13,7 @@ from agentdesk.engine.context.history import History
 from agentdesk.engine.session.tool_results import close_round, unanswered_message
 from agentdesk.engine.tools.dispatch import Dispatcher
 from agentdesk.engine.tools.loop_guard import LoopGuard
-from agentdesk.engine.tools.toolset import Offer, gather_tools
+from agentdesk.engine.tools.toolset import AvailableTool, gather_tools
 from agentdesk.plans.format import Json, PlanCall, PlanTool
 from agentdesk.plans.scope import Scope
 from agentdesk.plans.templates import as_text
@@ -54,15 +54,15 @@ async def make_pre_calls(
     plan, desk, results = work.run.plan, work.run.desk, CallResults(scope)
     for number, each in enumerate(calls, 1):
         agent = with_tools(work.agent, homes_of_call(each.name, plan, tools, desk))
-        offers = await gather_tools(agent, work.calls_session())
-        name = next((name for name in offers if answers_to(name, each.name)), None)
+        gathered = await gather_tools(agent, work.calls_session())
+        name = next((name for name in gathered if answers_to(name, each.name)), None)
         if name is None:
-            known = ", ".join(offers) or "none"
+            known = ", ".join(gathered) or "none"
             raise NotFoundError(f"There is no tool {each.name!r}.", f"Its servers offer: {known}.")
         scope = results.scope
         shaping = Shaping(name, plan.transformers, scope)
         arguments = shaping.arguments({k: scope.argument(v) for k, v in each.args.items()})
-        call = await make_call(work, f"The plan's preCall {number}", offers[name], arguments)
+        call = await make_call(work, f"The plan's preCall {number}", gathered[name], arguments)
         text = desk.store.calls.result(call.id)
         _require_whole_file(call, text, keeps_pictures=each.into == "ai")
         value = await in_thread(shaping.result, text)
@@ -77,9 +77,9 @@ async def make_pre_calls(
     return results
 
 
-async def make_call(work: Work, label: str, offer: Offer, arguments: Json) -> ToolCall:
+async def make_call(work: Work, label: str, available: AvailableTool, arguments: Json) -> ToolCall:
     """The finished call. One that has finished before, under this label, is not made again."""
-    session, name = work.calls_session(), offer.tool.spec.name
+    session, name = work.calls_session(), available.tool.spec.name
     earlier = [m.requested_actions[0] for m in session.messages() if _is_request(m, label)]
     call = earlier[-1] if earlier else None
     undecided = unanswered_message(session)
@@ -87,13 +87,13 @@ async def make_call(work: Work, label: str, offer: Offer, arguments: Json) -> To
         if call and call.state is CallState.DONE:
             return call
         close_round(session)
-    dispatcher = Dispatcher(session, work.agent, {name: offer}, work.waits_inside)
+    dispatcher = Dispatcher(session, work.agent, {name: available}, work.waits_inside)
     if not (call and unanswered_message(session)):
         request = EndEvent(calls=(CallRequest(name, json.dumps(arguments)),))
         guard = LoopGuard(work.agent.spec.max_rounds, History(session.store, session.id))
-        (fresh,) = await dispatcher.admission.admit(request, guard)
+        (fresh,) = await dispatcher.reviewer.review_new(request, guard)
         stopped = call and call.state is CallState.CANCELLED and call.started_at
-        if stopped and not offer.tool.spec.read_only:
+        if stopped and not available.tool.spec.read_only:
             fresh.must_ask, fresh.why_asked = True, _AGAIN
         message = SessionMessage(
             role=MessageRole.ASSISTANT,

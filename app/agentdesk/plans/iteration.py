@@ -9,7 +9,7 @@ from agentdesk.domain.messages import MessageRole, SessionMessage
 from agentdesk.domain.results import RunResultType
 from agentdesk.engine.agent import Agent
 from agentdesk.engine.assignment import Assignment
-from agentdesk.engine.loop.options import Framing, repair_request
+from agentdesk.engine.loop.options import TurnOptions, repair_request
 from agentdesk.engine.session.session import Session
 from agentdesk.plans.calls import Material, make_pre_calls
 from agentdesk.plans.coverage import Coverage
@@ -148,7 +148,7 @@ class Iteration:
         if not (self._task.schema and last and last.role == MessageRole.ASSISTANT and last.usage):
             return
         try:
-            Framing(asked(self._task.schema)).read(last.text)
+            TurnOptions(asked(self._task.schema)).read(last.text)
         except ValueError as error:
             problem = "It was too long, and was cut off." if last.incomplete else str(error)
             await work.conversation().add_message(repair_request(problem))

@@ -11,7 +11,7 @@ from typing import Any
 from agentdesk.domain.errors import DefinitionError
 from agentdesk.domain.text import one_line
 from agentdesk.engine.agent import Agent
-from agentdesk.engine.providers.connection import Connection
+from agentdesk.engine.providers.connection import ProviderConnection
 from agentdesk.plans.access import MOST_ITEMS
 from agentdesk.plans.calls import make_pre_calls
 from agentdesk.plans.consent import agree_to_agents
@@ -34,7 +34,7 @@ _AHEAD = 4
 _ENDED = ("done", "skipped")
 
 
-class Runner:
+class PlanRunner:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._plan = plan = run.plan
@@ -83,7 +83,7 @@ class Runner:
             session = self._plan.sessions[name]
             if steps[0].state not in _ENDED and (session.prompt or session.pre_prompt):
                 spec = self._agent(session.agent).spec
-                async with aclosing(Connection(run.desk, spec, run.listener)) as connection:
+                async with aclosing(ProviderConnection(run.desk, spec, run.listener)) as connection:
                     slots = (await connection.open()).slots
                 return run.order.workers or slots or 1
         return run.order.workers or 1

@@ -12,14 +12,14 @@ from agentdesk.domain.rules import Rule
 from agentdesk.domain.specs import Overrides
 from agentdesk.engine.agent_choice import Choice, NoAgentError, choose
 from agentdesk.engine.desk import Desk, workspace_at
-from agentdesk.engine.tools.context import Patience
+from agentdesk.engine.tools.context import WaitPolicy
 from agentdesk.plans.agents import rule_for
 from agentdesk.plans.check import Check, PlanError
 from agentdesk.plans.format import Json, Plan
 from agentdesk.plans.order import run_order
 from agentdesk.plans.parameters import parameters_schema
 from agentdesk.plans.progress import PlanListener, PlanRun
-from agentdesk.plans.runner import Runner
+from agentdesk.plans.runner import PlanRunner
 from agentdesk.plans.source import Finding, PlanSource
 from agentdesk.plans.work import Run
 from agentdesk.store.plans import RunInfo, RunOrder
@@ -86,7 +86,7 @@ class Plans:
         *,
         allow: Iterable[str] = (),
         workers: int | None = None,
-        wait_for: Patience = lambda call: False,
+        wait_for: WaitPolicy = lambda call: False,
         listener: PlanListener = lambda event: None,
     ) -> PlanRun:
         """Do all that is left of a run. Cancelling it keeps what has been done.
@@ -100,7 +100,7 @@ class Plans:
             order = _amended(table.order(run_id), allow, workers)
             table.amend(run_id, order)
             plan = _plan_in(PlanSource(order.text, order.path))
-            runner = Runner(Run(run_id, self._desk, order, plan, wait_for, listener))
+            runner = PlanRunner(Run(run_id, self._desk, order, plan, wait_for, listener))
             table.conclude(run_id, await runner.run())
         return self.state(run_id)
 
@@ -120,10 +120,10 @@ class Plans:
 
     def delete(self, run_id: str) -> None:
         """Remove a run that is not going on, with its sessions, for good."""
-        from agentdesk.service.sessions import Shelf
+        from agentdesk.service.sessions import Sessions
 
         self._desk.store.plans.delete(run_id)
-        Shelf(self._desk).purge_expired()
+        Sessions(self._desk).purge_expired()
 
     def _source(self, plan: GivenPlan) -> PlanSource:
         if not isinstance(plan, Plan) and self._desk.is_own_database(Path(plan)):

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from agentdesk.domain.events import EndEvent
 from agentdesk.domain.prompt import Prompt
 from agentdesk.domain.specs import AgentSpec
-from agentdesk.engine.providers.connection import Connection, Receiver
+from agentdesk.engine.providers.connection import ProviderConnection, Receiver
 from agentdesk.plans.work import Run
 
 START_GAP = 0.011
@@ -33,7 +33,7 @@ class Slots:
             yield
 
 
-class CheckedConnection(Connection):
+class CheckedConnection(ProviderConnection):
     """A connection on which a request is sent only if `check` does not raise."""
 
     def __init__(self, run: Run, agent: AgentSpec) -> None:

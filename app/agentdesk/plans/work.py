@@ -14,7 +14,7 @@ from agentdesk.engine.agent import Agent
 from agentdesk.engine.agent_choice import Choice
 from agentdesk.engine.desk import Desk
 from agentdesk.engine.session.session import Session
-from agentdesk.engine.tools.context import POLL_SECONDS, Patience
+from agentdesk.engine.tools.context import POLL_SECONDS, WaitPolicy
 from agentdesk.plans.check import seconds
 from agentdesk.plans.format import Plan
 from agentdesk.plans.progress import PlanListener, StepStatus
@@ -37,7 +37,7 @@ class Run:
     desk: Desk
     order: RunOrder
     plan: Plan
-    wait_for: Patience
+    wait_for: WaitPolicy
     listener: PlanListener
 
     @property

@@ -39,7 +39,7 @@ class Plugin:
         return self.origin == DISTRIBUTION
 
     @property
-    def is_foreign(self) -> bool:
+    def is_third_party(self) -> bool:
         """It is neither agentdesk's own nor that of the program which uses agentdesk."""
         return self.origin not in (DISTRIBUTION, ADDED)
 

@@ -32,7 +32,7 @@ def loop_of(plugin: str) -> "PluginLoop":
     return _loops[plugin]
 
 
-async def at_home(work: Coroutine[Any, Any, Result]) -> Result:
+async def on_engine_loop(work: Coroutine[Any, Any, Result]) -> Result:
     """Do the engine's work on the engine's loop, though a plugin awaits it on its own."""
     here = asyncio.get_running_loop()
     if (home := _home.get(here)) is here:

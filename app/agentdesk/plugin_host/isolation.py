@@ -17,9 +17,9 @@ from agentdesk.domain.ingest import Document, Ingester, IngestSource
 from agentdesk.domain.prompt import Prompt
 from agentdesk.domain.providers import Endpoint, ModelInfo, Provider, ProviderContext, ProviderType
 from agentdesk.domain.tools import AsyncTool, SyncTool, Tool, Toolbox
-from agentdesk.domain.wire import Tap, current_tap
+from agentdesk.domain.wire import Recorder, current_recorder
 from agentdesk.engine.tools.execution import call_tool
-from agentdesk.plugin_host.event_loops import at_home, loop_of, on_this_loop
+from agentdesk.plugin_host.event_loops import loop_of, on_engine_loop, on_this_loop
 from agentdesk.plugin_host.executors import SpecifiedTool
 from agentdesk.system.threads import ordinary
 
@@ -27,7 +27,7 @@ _LEAD = 256
 """How many events a provider may be ahead of the engine."""
 
 
-def stand_in(plugin: str, descriptor: object) -> Any:
+def isolate(plugin: str, descriptor: object) -> Any:
     """It runs the plugin's code, so it is not for the engine's loop."""
     match descriptor:
         case ProviderType():
@@ -92,7 +92,7 @@ class _Toolbox(Toolbox):
 
     async def tools(self) -> Sequence[Tool]:
         async def listed() -> list[Tool]:
-            return [stand_in(self._plugin, tool) for tool in await self._box.tools()]
+            return [isolate(self._plugin, tool) for tool in await self._box.tools()]
 
         return await loop_of(self._plugin).run(listed)
 
@@ -112,7 +112,9 @@ class _Provider(Provider):
             return await context.serve_model()
 
         given = replace(
-            context, report=on_this_loop(context.report), serve_model=lambda: at_home(serve())
+            context,
+            report=on_this_loop(context.report),
+            serve_model=lambda: on_engine_loop(serve()),
         )
         self._create = partial(create, given)
         self._made: Provider | None = None
@@ -142,10 +144,10 @@ class _Provider(Provider):
     async def stream(self, prompt: Prompt) -> AsyncGenerator[ProviderEvent, None]:
         """One task reads the whole stream, since a time-out around it belongs to one task."""
         events: asyncio.Queue[ProviderEvent | None] = asyncio.Queue()
-        put, tap = on_this_loop(events.put_nowait), _relayed(current_tap.get())
+        put, recorder = on_this_loop(events.put_nowait), _relayed(current_recorder.get())
 
         async def read() -> EndEvent | None:
-            current_tap.set(tap)
+            current_recorder.set(recorder)
             count = 0
             async with aclosing(self._real.stream(prompt)) as stream:
                 async for event in stream:
@@ -155,7 +157,7 @@ class _Provider(Provider):
                         raise TypeError(f"it yielded {type(event).__name__}, not an event")
                     put(event)
                     if not (count := count + 1) % _LEAD:
-                        await at_home(events.join())
+                        await on_engine_loop(events.join())
             return None
 
         reading = asyncio.create_task(self._loop.run(read))
@@ -171,8 +173,10 @@ class _Provider(Provider):
             await asyncio.gather(reading, return_exceptions=True)
 
 
-def _relayed(tap: Tap | None) -> Tap | None:
-    if tap is None:
+def _relayed(recorder: Recorder | None) -> Recorder | None:
+    if recorder is None:
         return None
-    relay = SimpleNamespace(request=on_this_loop(tap.request), reply=on_this_loop(tap.reply))
-    return cast(Tap, relay)
+    relay = SimpleNamespace(
+        request=on_this_loop(recorder.request), reply=on_this_loop(recorder.reply)
+    )
+    return cast(Recorder, relay)

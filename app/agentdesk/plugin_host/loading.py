@@ -35,10 +35,10 @@ class PluginHost:
         self,
         context: PluginContext,
         installed: InstalledPlugins,
-        stand_in: Callable[[str, object], Any],
+        isolate: Callable[[str, object], Any],
     ) -> None:
-        """`stand_in` takes a foreign plugin's name and descriptor, and gives what is kept of it."""
-        self._stand_in = stand_in
+        """`isolate` takes a foreign plugin's name and descriptor, and gives what is kept of it."""
+        self._isolate = isolate
         self.context = context
         self.installed = installed
 
@@ -76,8 +76,8 @@ class PluginHost:
     def contained(self, tool: Tool, module: str) -> Tool:
         """For a tool that no hook gave: its stand-in, if `module` is a foreign plugin's."""
         for plugin in self.installed.loaded():
-            if plugin.is_foreign and plugin.holds(module):
-                standing: Tool = self._stand_in(plugin.full_name, tool)
+            if plugin.is_third_party and plugin.holds(module):
+                standing: Tool = self._isolate(plugin.full_name, tool)
                 return standing
         return tool
 
@@ -178,7 +178,9 @@ class PluginHost:
                     raise TypeError(f"agentdesk_{kind} gave two named {name!r}")
                 if isinstance(each, Ingester) and not isinstance(each.suffixes, tuple):
                     raise TypeError(f"the suffixes of {name!r} must be a tuple, like ('.log',)")
-                given[name] = self._stand_in(plugin.full_name, each) if plugin.is_foreign else each
+                given[name] = (
+                    self._isolate(plugin.full_name, each) if plugin.is_third_party else each
+                )
         return given
 
 

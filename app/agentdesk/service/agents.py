@@ -14,7 +14,7 @@ from agentdesk.engine.agent import Agent
 from agentdesk.engine.agent_choice import NoAgentError, choose
 from agentdesk.engine.assignment import check_agent
 from agentdesk.engine.desk import Desk
-from agentdesk.engine.providers.connection import Connection, provider_failures
+from agentdesk.engine.providers.connection import ProviderConnection, provider_failures
 from agentdesk.local.offers import file_offers
 from agentdesk.store.toml_files import read_toml
 from agentdesk.system.threads import in_thread
@@ -48,7 +48,7 @@ async def check_model(desk: Desk, spec: AgentSpec) -> None:
     with suppress(ProviderError):  # The next message will say what is wrong with the server.
         if len(listed := await desk.list_models(spec)) != 1 or spec.model in listed:
             return
-        async with aclosing(Connection(desk, spec, lambda status: None)) as connection:
+        async with aclosing(ProviderConnection(desk, spec, lambda status: None)) as connection:
             if (served := (await connection.open()).name) not in spec.model:
                 raise NotFoundError(
                     f"{spec.model} is not on this machine, and the server has only {served}.",

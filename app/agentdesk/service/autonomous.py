@@ -6,9 +6,9 @@ from contextlib import aclosing
 
 from agentdesk.domain.errors import ContextOverflowError, DefinitionError, ProviderError
 from agentdesk.domain.events import (
+    ReplyEvent,
     RewriteEvent,
     StatusEvent,
-    StreamEvent,
     TextDelta,
     WarningEvent,
 )
@@ -20,21 +20,21 @@ from agentdesk.domain.results import RunResult, RunResultType
 from agentdesk.domain.text import well_formed
 from agentdesk.engine.agent import Agent
 from agentdesk.engine.assignment import Assignment
-from agentdesk.engine.loop.options import Framing
-from agentdesk.engine.loop.prompt import Request
-from agentdesk.engine.providers.connection import Connection
+from agentdesk.engine.loop.options import TurnOptions
+from agentdesk.engine.loop.prompt import PromptBuilder
+from agentdesk.engine.providers.connection import ProviderConnection
 from agentdesk.engine.session.session import Session
 from agentdesk.engine.tools.toolset import gather_tools
 
 
-class Autonomy:
-    """Counts the user's turns that are to be written. `player` is a second agent, to write them."""
+class AutonomousRun:
+    """Counts the user's turns that are to be written. `user_agent` is a second agent, to write them."""
 
-    def __init__(self, turns: int, player: Agent | None = None) -> None:
+    def __init__(self, turns: int, user_agent: Agent | None = None) -> None:
         if not 1 <= turns <= MOST_TURNS:
             raise DefinitionError(f"The number of turns must be from 1 to {MOST_TURNS:,}.")
         self.turns = turns
-        self.player = player
+        self.user_agent = user_agent
         self.written = 0
         self.paused = False
         self._writing: asyncio.Task[None] | None = None
@@ -64,7 +64,7 @@ class Autonomy:
         answered = result.result_type is RunResultType.MESSAGE_RESPONSE
         if not (self.is_active and answered) or session.waiting_calls():
             return None
-        turn = UserTurn(assignment, self.player)
+        turn = UserTurn(assignment, self.user_agent)
         async with session.wire.recording(lambda: turn.stored):
             writing = self._writing = asyncio.create_task(turn.write())
             try:
@@ -95,10 +95,10 @@ _STEP = 40
 
 
 class UserTurn:
-    def __init__(self, assignment: Assignment, player: Agent | None) -> None:
+    def __init__(self, assignment: Assignment, user_agent: Agent | None) -> None:
         self._session = assignment.session
-        self._agent = player or assignment.agent
-        self._has_player = player is not None
+        self._agent = user_agent or assignment.agent
+        self._has_user_agent = user_agent is not None
         self._model: ModelInfo | None = None
         self._text: list[str] = []
         self.stored: SessionMessage | None = None
@@ -107,7 +107,7 @@ class UserTurn:
     def begun(self) -> bool:
         return bool(self._text)
 
-    def take(self, event: StreamEvent) -> None:
+    def take(self, event: ReplyEvent) -> None:
         match event:
             case TextDelta(text):
                 self._text.append(text)
@@ -125,9 +125,11 @@ class UserTurn:
         await history.refresh()
         start = max(history.length // _STEP - 1, 0) * _STEP
         recent = [each for each in history.messages[-2 * _STEP :] if each.depth >= start]
-        async with aclosing(Connection(session.desk, self._agent.spec, session.emit)) as connection:
-            model = self._model = history.lessons.applied(self._agent.spec, await connection.open())
-            is_native = model.writes_user_turns and not self._has_player
+        async with aclosing(
+            ProviderConnection(session.desk, self._agent.spec, session.emit)
+        ) as connection:
+            model = self._model = history.limits.applied(self._agent.spec, await connection.open())
+            is_native = model.writes_user_turns and not self._has_user_agent
             prompt = await self._as_user(model) if is_native else self._swapped(recent)
             while True:
                 try:
@@ -167,9 +169,9 @@ class UserTurn:
     async def _as_user(self, model: ModelInfo) -> Prompt:
         """The same prompt as a reply has, so that the server's cache serves both."""
         agent, session = self._agent, self._session
-        framing = Framing(action_choice="none", instructions=agent.instructions())
-        request = Request(
-            agent, session, await gather_tools(agent, session), framing, session.history
+        turn_options = TurnOptions(action_choice="none", instructions=agent.instructions())
+        request = PromptBuilder(
+            agent, session, await gather_tools(agent, session), turn_options, session.history
         )
         return await request.prompt(model, as_user=True)
 
@@ -189,6 +191,6 @@ class UserTurn:
             turns.insert(0, SessionMessage(text=_GREETING))
         if turns[-1].role != MessageRole.USER:
             turns.append(SessionMessage(text=_SILENCE))
-        persona = self._agent.spec.prompt if self._has_player else ""
+        persona = self._agent.spec.prompt if self._has_user_agent else ""
         instructions = "\n\n".join(filter(None, [_PART, persona.strip()]))
         return Prompt(instructions=instructions, context=turns[:-1], message=turns[-1])

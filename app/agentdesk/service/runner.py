@@ -20,22 +20,22 @@ from agentdesk.domain.events import CallEvent, RunEvent
 from agentdesk.domain.messages import MessageRole, SessionMessage
 from agentdesk.domain.results import RunResult, RunResultType
 from agentdesk.engine.agent import Agent
-from agentdesk.engine.agent_choice import choose, for_waiting_calls, maker_of
+from agentdesk.engine.agent_choice import agent_of_call, choose, for_waiting_calls
 from agentdesk.engine.assignment import Assignment, check_agent
 from agentdesk.engine.desk import Desk
 from agentdesk.engine.inbox import DECIDABLE, edited
 from agentdesk.engine.loop.turn import continuable_reply
 from agentdesk.engine.session.session import Session
-from agentdesk.engine.tools.review import Admission
+from agentdesk.engine.tools.review import CallReviewer
 from agentdesk.engine.tools.toolset import gather_tools
-from agentdesk.service.autonomous import Autonomy
+from agentdesk.service.autonomous import AutonomousRun
 from agentdesk.service.branches import reply_depth, revised
-from agentdesk.service.watcher import OutsideEvent, Watch, WatchEvent
+from agentdesk.service.watcher import StoreChangedEvent, StoreWatcher, WatcherEvent
 from agentdesk.system.threads import in_thread
 
 
 @dataclass(frozen=True, slots=True)
-class TurnEvent:
+class BusyEvent:
     """A turn began or ended. `error` is one that the transcript does not show by itself."""
 
     running: bool
@@ -47,22 +47,22 @@ class QueueEvent:
     """The messages that wait for the reply to end have changed."""
 
 
-LiveEvent = RunEvent | TurnEvent | QueueEvent | WatchEvent
+RunnerEvent = RunEvent | BusyEvent | QueueEvent | WatcherEvent
 _Work = Callable[[Assignment], Awaitable[RunResult]]
 
 
 class Runner:
     """`listener` gets each event with its session's id, or with None if it concerns them all."""
 
-    def __init__(self, desk: Desk, listener: Callable[[str | None, LiveEvent], None]) -> None:
+    def __init__(self, desk: Desk, listener: Callable[[str | None, RunnerEvent], None]) -> None:
         self.desk = desk
-        self.autonomy: dict[str | None, Autonomy] = {}
+        self.autonomous: dict[str | None, AutonomousRun] = {}
         """The sessions in autonomous mode, paused or not."""
         self._listener = listener
         self._turns: dict[str, asyncio.Task[None]] = {}
         self._unasked: set[str] = set()
         """Turns that the watch began. Another app may get there first, which is no failure."""
-        self._watch = Watch(desk, self._hear_watch, self.is_running, self._resume_unasked)
+        self._watcher = StoreWatcher(desk, self._hear_watch, self.is_running, self._resume_unasked)
 
     def is_running(self, session_id: str | None) -> bool:
         return session_id in self._turns
@@ -73,17 +73,17 @@ class Runner:
             self._start(session, agent_id, self._answer)
 
     def stop(self, session_id: str) -> None:
-        if autonomy := self.autonomy.get(session_id):
-            autonomy.pause()
+        if autonomous := self.autonomous.get(session_id):
+            autonomous.pause()
         if (turn := self._turns.get(session_id)) and not turn.cancelling():
             turn.cancel()
 
-    def look(self) -> None:
+    def poll_now(self) -> None:
         """Have the watch look at once, after a decision made in this process."""
-        self._watch.look()
+        self._watcher.poll_now()
 
     async def watch(self) -> None:
-        await self._watch.run()
+        await self._watcher.run()
 
     async def aclose(self) -> None:
         turns = list(self._turns.values())
@@ -92,9 +92,9 @@ class Runner:
         await asyncio.gather(*turns, return_exceptions=True)
         await self.desk.aclose()
 
-    def _hear_watch(self, session_id: str | None, event: WatchEvent) -> None:
-        if isinstance(event, OutsideEvent) and event.restored:
-            self.autonomy.clear()
+    def _hear_watch(self, session_id: str | None, event: WatcherEvent) -> None:
+        if isinstance(event, StoreChangedEvent) and event.restored:
+            self.autonomous.clear()
         self._listener(session_id, event)
 
     def _resume_unasked(self, session: Session) -> None:
@@ -110,7 +110,7 @@ class Runner:
     def _start(self, session: Session, agent_id: str | None, work: _Work) -> None:
         task = self._turns[session.id] = asyncio.create_task(self._run(session, agent_id, work))
         task.add_done_callback(partial(self._ended, session.id))
-        self._listener(session.id, TurnEvent(running=True))
+        self._listener(session.id, BusyEvent(running=True))
 
     async def _run(self, session: Session, agent_id: str | None, work: _Work) -> None:
         with self._relaying(session), session.claim():
@@ -132,10 +132,10 @@ class Runner:
         """While a turn is being generated, the user may queue one, or start another run."""
         tried = None
         while not (message := await self._send_queued(assignment)):
-            autonomy = self.autonomy.get(assignment.session.id)
-            if not autonomy or autonomy is tried:
+            autonomous = self.autonomous.get(assignment.session.id)
+            if not autonomous or autonomous is tried:
                 return None
-            if message := await (tried := autonomy).follow(assignment, last):
+            if message := await (tried := autonomous).follow(assignment, last):
                 break
         return message
 
@@ -159,7 +159,7 @@ class Runner:
     def _ended(self, session_id: str, task: asyncio.Task[None]) -> None:
         del self._turns[session_id]
         if task.cancelled():
-            self._watch.leave_alone(session_id)
+            self._watcher.leave_alone(session_id)
         error = None if task.cancelled() else task.exception()
         if session_id in self._unasked and isinstance(error, SessionBusyError):
             error = None
@@ -167,22 +167,22 @@ class Runner:
         if error and not isinstance(error, AgentdeskError):
             logging.getLogger("agentdesk").error("A turn failed.", exc_info=error)
             error = AgentdeskError(f"The turn failed: {error!r}.", "The log has the details.")
-        autonomy = self.autonomy.get(session_id)
-        if autonomy and (error or not self.desk.store.calls.unsettled(session_id)):
-            autonomy.pause()  # Only a call that waits leads back into the run by itself.
-            if autonomy.written == autonomy.turns:
-                del self.autonomy[session_id]
-        self._listener(session_id, TurnEvent(running=False, error=str(error) if error else None))
-        self.look()
+        autonomous = self.autonomous.get(session_id)
+        if autonomous and (error or not self.desk.store.calls.unsettled(session_id)):
+            autonomous.pause()  # Only a call that waits leads back into the run by itself.
+            if autonomous.written == autonomous.turns:
+                del self.autonomous[session_id]
+        self._listener(session_id, BusyEvent(running=False, error=str(error) if error else None))
+        self.poll_now()
 
     def _relay(self, session_id: str, event: RunEvent) -> None:
         self._listener(session_id, event)
         if isinstance(event, CallEvent):
-            self.look()
+            self.poll_now()
 
 
-class Live(Runner):
-    def __init__(self, desk: Desk, listener: Callable[[str | None, LiveEvent], None]) -> None:
+class SessionRunner(Runner):
+    def __init__(self, desk: Desk, listener: Callable[[str | None, RunnerEvent], None]) -> None:
         super().__init__(desk, listener)
         self._sending = asyncio.Lock()
 
@@ -195,10 +195,10 @@ class Live(Runner):
             assignment = Assignment(await self._agent(session, message.agent_id), session)
             if (turn := self._turns.get(session.id)) and turn.done():
                 await asyncio.sleep(0)  # It will not look at the queue again.
-            if taken_over := self.autonomy.pop(session.id, None):
+            if taken_over := self.autonomous.pop(session.id, None):
                 taken_over.pause()
             if self.is_running(session.id):
-                self.desk.store.unsent.enqueue(session.id, message)
+                self.desk.store.drafts.enqueue(session.id, message)
                 self._listener(session.id, QueueEvent())
                 return
             with self._relaying(session):
@@ -207,17 +207,17 @@ class Live(Runner):
                 await assignment.add_message(message)
             self.resume(session, message.agent_id)
 
-    async def go_alone(self, session: Session, autonomy: Autonomy) -> None:
+    async def start_autonomous(self, session: Session, autonomous: AutonomousRun) -> None:
         """Have the user's turns written, until `stop` pauses that or `send` takes over."""
         await self._agent(session, None)
         if (turn := self._turns.get(session.id)) and (turn.done() or turn.cancelling()):
             await asyncio.wait([turn])
-        if (former := self.autonomy.get(session.id, autonomy)) is not autonomy:
+        if (former := self.autonomous.get(session.id, autonomous)) is not autonomous:
             former.pause()
-        self.autonomy[session.id], autonomy.paused = autonomy, False
+        self.autonomous[session.id], autonomous.paused = autonomous, False
 
         async def begin(assignment: Assignment) -> RunResult:
-            return await autonomy.opening(session) or await self._answer(assignment)
+            return await autonomous.opening(session) or await self._answer(assignment)
 
         if not self.is_running(session.id):
             self._start(session, None, begin)
@@ -269,7 +269,7 @@ class Live(Runner):
         """Move the messages that wait into the draft, unless another process will send them."""
         store = self.desk.store
         elsewhere = store.sessions.is_claimed(session_id) and not self.is_running(session_id)
-        return [] if elsewhere else store.unsent.take_queue(session_id)
+        return [] if elsewhere else store.drafts.take_queue(session_id)
 
     async def revise(self, call: ToolCall, arguments: dict[str, Any]) -> None:
         """Give a call the user's arguments, and show what those would do. It still waits."""
@@ -277,16 +277,16 @@ class Live(Runner):
             return
         session, changes = self.desk.session(call.session_id), edited(call, arguments)
         changes["must_ask"] = True
-        agent = maker_of(call, session, await self._agent(session, None))
-        admission = Admission(session, agent, await gather_tools(agent, session))
-        review, verdict = await admission.review(call.model_copy(update=changes))
+        agent = agent_of_call(call, session, await self._agent(session, None))
+        reviewer = CallReviewer(session, agent, await gather_tools(agent, session))
+        review, verdict = await reviewer.review(call.model_copy(update=changes))
         if call.state is CallState.AWAITING_APPROVAL:
             changes["why_asked"] = verdict.why
         if not self.desk.store.calls.move(
             call.id, DECIDABLE, call.state, if_revision=call.revision, review=review, **changes
         ):
             raise StaleDecisionError("The call has changed meanwhile.", "Look at it again.")
-        self.look()
+        self.poll_now()
 
     async def undo(self, call: ToolCall) -> list[Path]:
         """Put back the files that a call wrote. A session at rest gets a note, for the model."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Unpack
 from agentdesk.domain.errors import DefinitionError, NotFoundError, SessionBusyError, StoreError
 from agentdesk.domain.text import one_line, well_formed
 from agentdesk.service.transfer.conversation import TITLE_LIMIT, stored_conversation
-from agentdesk.service.transfer.writer import Filing
+from agentdesk.service.transfer.writer import SessionWriter
 from agentdesk.store.lifecycle import Lifecycle
 from agentdesk.store.schema import earlier_formats
 from agentdesk.store.scrub import Scrubber
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from agentdesk.engine.desk import Desk
 
 
-class Shelf:
+class Sessions:
     """Any method may run in a thread. `fork` and the purges can take seconds, so they should."""
 
     def __init__(self, desk: "Desk") -> None:
@@ -55,7 +55,7 @@ class Shelf:
         conversation = stored_conversation(self._store, branch)
         conversation.title = f"{info.title} (fork)"
         conversation.created_at = conversation.updated_at = time.time()
-        fork_id = Filing(self._store, conversation).create(
+        fork_id = SessionWriter(self._store, conversation).create(
             info.workspace, agent_id=info.agent_id, overrides=info.overrides
         )
         self._store.parameters.copy(session_id, fork_id)
@@ -65,7 +65,7 @@ class Shelf:
         """Hide the session. `undelete` brings it back, until `purge` or this process's end."""
         self._store.database.make_room()
         with self._store.database.write():
-            self._change(session_id, deleted_at=time.time(), deleted_by=self._store.presence.token)
+            self._change(session_id, deleted_at=time.time(), deleted_by=self._store.liveness.token)
             if run_id := self._store.plans.run_of(session_id):
                 self._store.plans.check_idle(run_id)
             if self._store.sessions.is_claimed(session_id):

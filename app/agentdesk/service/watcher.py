@@ -25,22 +25,22 @@ class InboxEvent:
 
 
 @dataclass(frozen=True, slots=True)
-class OutsideEvent:
+class StoreChangedEvent:
     """The store has changed, and no turn here told of it. If `restored`, open sessions anew."""
 
     restored: bool = False
 
 
-WatchEvent = CallEvent | InboxEvent | OutsideEvent
+WatcherEvent = CallEvent | InboxEvent | StoreChangedEvent
 
 
-class Watch:
+class StoreWatcher:
     """`is_running` and `resume` concern the turns of this process."""
 
     def __init__(
         self,
         desk: Desk,
-        listener: Callable[[str | None, WatchEvent], None],
+        listener: Callable[[str | None, WatcherEvent], None],
         is_running: Callable[[str], bool],
         resume: Callable[[Session], None],
     ) -> None:
@@ -57,7 +57,7 @@ class Watch:
         self._restore: str | None = None
         self._changed = asyncio.Event()
 
-    def look(self) -> None:
+    def poll_now(self) -> None:
         self._changed.set()
 
     def leave_alone(self, session_id: str) -> None:
@@ -69,17 +69,17 @@ class Watch:
         store, version, next_try = self._desk.store, None, 0.0
         loop = asyncio.get_running_loop()
         while True:
-            if store.arrears and loop.time() >= next_try:
-                with store.database.in_haste():
-                    store.arrears.pay()
+            if store.deferred and loop.time() >= next_try:
+                with store.database.without_waiting():
+                    store.deferred.retry()
                 next_try = loop.time() + RETRY_SECONDS
-            before, version = version, (store.database.outside_version(), store.arrears.paid)
+            before, version = version, (store.database.outside_version(), store.deferred.retried)
             jobs = any(call.state is CallState.RUNNING for call in (self._known or {}).values())
             if before != version or jobs or self._due or self._changed.is_set():
                 self._changed.clear()
                 self._survey()
             if before not in (None, version):
-                self._listener(None, OutsideEvent())
+                self._listener(None, StoreChangedEvent())
             nap = loop.create_task(self._changed.wait())
             try:
                 await asyncio.wait([nap], timeout=WATCH_SECONDS)
@@ -124,4 +124,4 @@ class Watch:
             self._known = None
             self._due.clear()
             self._desk.forget_sessions()
-            self._listener(None, OutsideEvent(restored=True))
+            self._listener(None, StoreChangedEvent(restored=True))

@@ -10,7 +10,7 @@ from agentdesk.domain.errors import NotFoundError
 from agentdesk.domain.text import well_formed
 from agentdesk.store.blobs import Blobs
 from agentdesk.store.database import Database
-from agentdesk.store.liveness import Presence
+from agentdesk.store.liveness import Liveness
 
 OUTPUT_TAIL = 4000
 """How many characters of its output a call's own row keeps."""
@@ -18,9 +18,9 @@ OPEN = frozenset(state for state in CallState if not state.ended)
 
 
 class CallTable:
-    def __init__(self, database: Database, presence: Presence, blobs: Blobs) -> None:
+    def __init__(self, database: Database, liveness: Liveness, blobs: Blobs) -> None:
         self._db = database
-        self._presence = presence
+        self._liveness = liveness
         self._blobs = blobs
 
     def add(self, call: ToolCall, session_id: str, message_id: int | None) -> ToolCall:
@@ -78,7 +78,7 @@ class CallTable:
         **changes: Any,
     ) -> ToolCall | None:
         """Change the call if it is in an `expected` state, and at that revision. Else None."""
-        holder = self._presence.token if state is CallState.RUNNING else None
+        holder = self._liveness.token if state is CallState.RUNNING else None
         with self._db.write(durable=durable):
             found = self._load("id = ?", call_id)
             if not found or found[0].state not in expected:
@@ -124,7 +124,7 @@ class CallTable:
     def _notice_deaths(self) -> None:
         query = "SELECT id, holder FROM calls WHERE NOT settled AND state = 'running'"
         for call_id, holder in self._db.rows(query):
-            if self._presence.is_alive(holder):
+            if self._liveness.is_alive(holder):
                 continue
             with self._db.write():
                 # Someone else may have noticed first, and had it run again since.

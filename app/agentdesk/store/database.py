@@ -115,7 +115,7 @@ class Database:
             self._fail(error)
 
     @contextmanager
-    def in_haste(self) -> Iterator[None]:
+    def without_waiting(self) -> Iterator[None]:
         """For writes that are tried again later: this thread hardly waits for a lock."""
         with self.connection() as connection:
             connection.wait_at_most(_HASTY_SECONDS)

@@ -11,19 +11,19 @@ RETRY_SECONDS = 1
 """How often a process that is in arrears tries to pay them."""
 
 
-class Arrears:
+class DeferredWrites:
     """Writes that wait in memory. Each must do no harm if it comes late, or twice."""
 
     def __init__(self) -> None:
-        self._owed: dict[Hashable, Callable[[], object]] = {}
-        self.paid = 0
+        self._waiting: dict[Hashable, Callable[[], object]] = {}
+        self.retried = 0
         """How many have been made late."""
 
     def __bool__(self) -> bool:
-        return bool(self._owed)
+        return bool(self._waiting)
 
     def __contains__(self, key: Hashable) -> bool:
-        return key in self._owed
+        return key in self._waiting
 
     def record(self, key: Hashable, write: Callable[[], Result]) -> Result:
         """Write now. If that raises a `StoreError`, it is also owed."""
@@ -31,18 +31,18 @@ class Arrears:
         try:
             return write()
         except StoreError:
-            self.owe(key, write)
+            self.defer(key, write)
             raise
 
-    def owe(self, key: Hashable, write: Callable[[], object]) -> None:
-        self._owed[key] = write
+    def defer(self, key: Hashable, write: Callable[[], object]) -> None:
+        self._waiting[key] = write
 
     def drop(self, key: Hashable) -> None:
-        self._owed.pop(key, None)
+        self._waiting.pop(key, None)
 
-    def pay(self) -> None:
+    def retry(self) -> None:
         """Oldest first. One that is still refused stays, and holds up none of the others."""
-        for key, write in self._owed.copy().items():
+        for key, write in self._waiting.copy().items():
             with suppress(StoreError):
                 self.record(key, write)
-                self.paid += 1
+                self.retried += 1

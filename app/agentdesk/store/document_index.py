@@ -48,7 +48,7 @@ class Passage(NamedTuple):
     text: str
 
 
-class Reading:
+class DocumentIndex:
     def __init__(self, path: Path) -> None:
         self.path = path
 

@@ -3,11 +3,11 @@
 from agentdesk.domain.files import SessionFile
 from agentdesk.domain.messages import SessionMessage
 from agentdesk.store.database import Database
-from agentdesk.store.liveness import Presence
+from agentdesk.store.liveness import Liveness
 from agentdesk.store.schema import locks_folder
 
 
-class Unsent:
+class Drafts:
     """The session None is the next new one.
 
     Each window has its own draft in a session. One that has none takes over a closed window's.
@@ -15,13 +15,13 @@ class Unsent:
 
     def __init__(self, database: Database) -> None:
         self._db = database
-        self._window: Presence | None = None
+        self._window: Liveness | None = None
         self._given: dict[str | None, tuple[object, ...]] = {}
         """The row that `draft` last gave for each session, which the next save replaces."""
 
     def open_window(self) -> None:
         """Until `close_window`, the drafts that are saved here are shown in no other window."""
-        self._window = Presence(self._db.path and locks_folder(self._db.path))
+        self._window = Liveness(self._db.path and locks_folder(self._db.path))
 
     def close_window(self) -> None:
         self._window = None

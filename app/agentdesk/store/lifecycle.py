@@ -83,7 +83,7 @@ class Lifecycle:
         return [
             session_id
             for session_id, when, process in self._db.rows(query)
-            if when == _FINAL or not self._store.presence.is_alive(process)
+            if when == _FINAL or not self._store.liveness.is_alive(process)
         ]
 
     def purge(self, session_id: str) -> bool:
@@ -111,7 +111,7 @@ class Lifecycle:
     def _remove_contents(self, session_id: str) -> None:
         store = self._store
         with self._db.write():
-            store.blobs.use_files(session_id, store.unsent.remove_all(session_id))
+            store.blobs.use_files(session_id, store.drafts.remove_all(session_id))
             store.plans.forget(session_id)
         store.parameters.forget(session_id)
         store.blobs.release(session_id)

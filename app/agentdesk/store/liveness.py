@@ -10,7 +10,7 @@ from pathlib import Path
 from agentdesk.system.locks import Lock
 
 
-class Presence:
+class Liveness:
     """A process writes its token into the rows it holds, and locks a file of that name for life."""
 
     def __init__(self, folder: Path | None) -> None:

@@ -16,8 +16,8 @@ from agentdesk.domain.specs import Overrides
 from agentdesk.domain.text import well_formed
 from agentdesk.domain.values import Text, Value
 from agentdesk.store.database import Database
-from agentdesk.store.deferred_writes import Arrears
-from agentdesk.store.liveness import Presence
+from agentdesk.store.deferred_writes import DeferredWrites
+from agentdesk.store.liveness import Liveness
 
 RunState = Literal["running", "stopped", "waiting", "failed", "done"]
 StepState = Literal["queued", "running", "waiting", "blocked", "skipped", "failed", "done"]
@@ -85,10 +85,10 @@ _INFO = (
 
 
 class PlanTable:
-    def __init__(self, database: Database, presence: Presence, arrears: Arrears) -> None:
+    def __init__(self, database: Database, liveness: Liveness, deferred: DeferredWrites) -> None:
         self._db = database
-        self._presence = presence
-        self._arrears = arrears
+        self._liveness = liveness
+        self._deferred = deferred
 
     def create(self, name: str, order: RunOrder, sessions: Sequence[str]) -> str:
         run_id, now = new_id(8), time.time()
@@ -128,8 +128,8 @@ class PlanTable:
     @contextmanager
     def claim(self, run_id: str) -> Iterator[None]:
         """Be the only one that works on it, or raise. A dead process's claim lapses at once."""
-        token, statement = self._presence.token, "UPDATE plan_runs SET holder = ? WHERE id = ?"
-        self._arrears.pay()
+        token, statement = self._liveness.token, "UPDATE plan_runs SET holder = ? WHERE id = ?"
+        self._deferred.retry()
         with self._db.write():
             self.check_idle(run_id)
             self._db.change(statement, token, run_id)
@@ -138,7 +138,7 @@ class PlanTable:
             yield
         finally:
             release = partial(self._db.change, f"{statement} AND holder = ?", None, run_id, token)
-            self._arrears.record(run_id, release)
+            self._deferred.record(run_id, release)
 
     def conclude(self, run_id: str, state: RunState) -> None:
         statement = "UPDATE plan_runs SET state = ?, updated_at = ? WHERE id = ?"
@@ -205,7 +205,7 @@ class PlanTable:
             )
 
     def _info(self, row: sqlite3.Row) -> RunInfo:
-        state: RunState = "running" if self._presence.is_alive(row["holder"]) else row["state"]
+        state: RunState = "running" if self._liveness.is_alive(row["holder"]) else row["state"]
         rest = (row[name] for name in ("created_at", "updated_at", "done", "total"))
         return RunInfo(row["id"], row["name"], state, *rest)
 

@@ -13,7 +13,7 @@ from agentdesk.domain.folders import Folders
 from agentdesk.store.backup import back_up, damage_in, scratch_folder
 from agentdesk.store.blobs import blob_path, blobs_folder
 from agentdesk.store.database import BUSY_SECONDS, Database
-from agentdesk.store.liveness import Presence
+from agentdesk.store.liveness import Liveness
 from agentdesk.store.schema import locks_folder
 from agentdesk.store.store import Store
 from agentdesk.store.unpacking import Unpacked, unpack
@@ -68,9 +68,9 @@ def _sound_store(path: Path) -> Store | None:
 
 
 def _require_idle(database: Database) -> None:
-    presence = Presence(database.path and locks_folder(database.path))
+    liveness = Liveness(database.path and locks_folder(database.path))
     for what, holder in database.rows(_HOLDERS):
-        if presence.is_alive(holder):
+        if liveness.is_alive(holder):
             raise SessionBusyError(
                 f"Nothing was restored, because {what} is running.",
                 "Wait for that to end, or stop it.",

@@ -14,7 +14,7 @@ from itertools import groupby
 
 from agentdesk.domain.text import fold
 from agentdesk.store.database import Database, for_each, paced_write
-from agentdesk.store.liveness import Presence
+from agentdesk.store.liveness import Liveness
 from agentdesk.store.query import Query, indexable
 
 SHARD_SIZE = 8192
@@ -44,9 +44,9 @@ class Hit:
 
 
 class SearchIndex:
-    def __init__(self, database: Database, presence: Presence) -> None:
+    def __init__(self, database: Database, liveness: Liveness) -> None:
         self._db = database
-        self._presence = presence
+        self._liveness = liveness
 
     def add(self, message_id: int, text: str) -> None:
         """Index a message whose text will not change again. A huge one waits for `catch_up`."""
@@ -147,7 +147,7 @@ class SearchIndex:
         batch, size = [], 0
         with self._db.connection() as connection, closing(connection.execute(query)) as rows:
             for message_id, text, holder in rows:
-                if not self._presence.is_alive(holder):
+                if not self._liveness.is_alive(holder):
                     batch.append((message_id, text))
                     size += len(text)
                 if len(batch) == _BATCH or size > _BATCH_CHARACTERS:

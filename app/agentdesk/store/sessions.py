@@ -11,8 +11,8 @@ from agentdesk.domain.sessions import Driver, SessionInfo
 from agentdesk.domain.specs import Overrides
 from agentdesk.domain.text import well_formed
 from agentdesk.store.database import Database
-from agentdesk.store.deferred_writes import Arrears
-from agentdesk.store.liveness import Presence
+from agentdesk.store.deferred_writes import DeferredWrites
+from agentdesk.store.liveness import Liveness
 
 _SHOWN = "deleted_at IS NULL AND driver != 'plan'"
 NEXT_RECENCY = "max(?, (SELECT coalesce(max(recency), 0) + 1e-6 FROM sessions))"
@@ -32,10 +32,10 @@ class SessionChanges(TypedDict, total=False):
 
 
 class SessionTable:
-    def __init__(self, database: Database, presence: Presence, arrears: Arrears) -> None:
+    def __init__(self, database: Database, liveness: Liveness, deferred: DeferredWrites) -> None:
         self._db = database
-        self._presence = presence
-        self._arrears = arrears
+        self._liveness = liveness
+        self._deferred = deferred
 
     def create(self, workspace: Path, driver: Driver = "desk") -> str:
         session_id, now = new_id(10), time.time()
@@ -69,7 +69,7 @@ class SessionTable:
         own: str | None = self._db.value(query.format("AND workspace = ?"), _column(workspace))
         return own or self._db.value(query.format(""))
 
-    def shelf(self, *, archived: bool = False, limit: int = -1) -> list[SessionInfo]:
+    def listed(self, *, archived: bool = False, limit: int = -1) -> list[SessionInfo]:
         """The pinned sessions, then the rest, each newest first."""
         query = (
             f"SELECT * FROM sessions WHERE archived = ? AND {_SHOWN}"
@@ -78,7 +78,7 @@ class SessionTable:
         return [_info(row) for row in self._db.rows(query, archived, limit)]
 
     def claim(self, session_id: str) -> None:
-        token = self._presence.token
+        token = self._liveness.token
         with self._db.write():
             if self.is_claimed(session_id):
                 raise SessionBusyError(
@@ -86,18 +86,18 @@ class SessionTable:
                     "Wait for that to end, or stop it.",
                 )
             self._db.change("UPDATE sessions SET holder = ? WHERE id = ?", token, session_id)
-        self._arrears.drop(session_id)
+        self._deferred.drop(session_id)
 
     def release(self, session_id: str) -> None:
         statement = "UPDATE sessions SET holder = NULL WHERE id = ? AND holder = ?"
-        token = self._presence.token
-        self._arrears.record(session_id, lambda: self._db.change(statement, session_id, token))
+        token = self._liveness.token
+        self._deferred.record(session_id, lambda: self._db.change(statement, session_id, token))
 
     def is_claimed(self, session_id: str) -> bool:
         holder = self._db.value("SELECT holder FROM sessions WHERE id = ?", session_id)
-        if session_id in self._arrears and holder == self._presence.token:
+        if session_id in self._deferred and holder == self._liveness.token:
             return False  # It is over, though the disk has refused to record that.
-        return self._presence.is_alive(holder)
+        return self._liveness.is_alive(holder)
 
     def rules(self, session_id: str) -> list[str]:
         query = "SELECT rule FROM rules WHERE session_id = ? ORDER BY rowid"

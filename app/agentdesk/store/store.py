@@ -5,11 +5,11 @@ from pathlib import Path
 from agentdesk.store.blobs import Blobs
 from agentdesk.store.calls import CallTable
 from agentdesk.store.database import Database
-from agentdesk.store.deferred_writes import Arrears
-from agentdesk.store.drafts import Unsent
+from agentdesk.store.deferred_writes import DeferredWrites
+from agentdesk.store.drafts import Drafts
 from agentdesk.store.file_changes import FileChanges
 from agentdesk.store.files import FileTable
-from agentdesk.store.liveness import Presence
+from agentdesk.store.liveness import Liveness
 from agentdesk.store.messages import MessageTree
 from agentdesk.store.parameters import OutputSchemas, ParameterTable
 from agentdesk.store.plans import PlanTable
@@ -26,20 +26,20 @@ class Store:
     def __init__(self, path: Path | None) -> None:
         """With no path, everything lives in memory."""
         self.database = Database(path)
-        self.presence = presence = Presence(locks_folder(path) if path else None)
-        self.arrears = Arrears()
+        self.liveness = liveness = Liveness(locks_folder(path) if path else None)
+        self.deferred = DeferredWrites()
         self.blobs = Blobs(self.database)
         self.files = FileTable(self.database)
-        self.index = SearchIndex(self.database, presence)
-        self.sessions = SessionTable(self.database, presence, self.arrears)
-        self.calls = CallTable(self.database, presence, self.blobs)
+        self.index = SearchIndex(self.database, liveness)
+        self.sessions = SessionTable(self.database, liveness, self.deferred)
+        self.calls = CallTable(self.database, liveness, self.blobs)
         self.messages = MessageTree(self.database, self.calls, self.index, self.blobs)
         self.file_changes = FileChanges(self.database, self.blobs)
-        self.unsent = Unsent(self.database)
+        self.drafts = Drafts(self.database)
         self.parameters = ParameterTable(self.database)
         self.output_schemas = OutputSchemas(self.database)
         self.wire = WireTable(self.database)
-        self.plans = PlanTable(self.database, presence, self.arrears)
+        self.plans = PlanTable(self.database, liveness, self.deferred)
 
     def recall(self, key: str) -> str | None:
         value: str | None = self.database.value("SELECT value FROM state WHERE key = ?", key)

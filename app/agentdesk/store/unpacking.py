@@ -99,6 +99,6 @@ def _quieten(store: Store) -> None:
                 revision=store.calls.get(call_id).revision + 1,
             )
         for (session_id,) in database.rows("SELECT DISTINCT session_id FROM unsent WHERE queued"):
-            store.unsent.take_queue(session_id)
+            store.drafts.take_queue(session_id)
         store.remember(RESTORED, new_id())
     connection.close()

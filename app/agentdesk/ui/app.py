@@ -55,9 +55,9 @@ class DeskApp(App[None], inherit_bindings=False):
         self.set_keymap(self.keys.keymap)
         self.main = ChatScreen(launch, self.keys)
         try:
-            self.wear(self.themes.chosen())
+            self.apply_theme(self.themes.chosen())
         except DefinitionError as error:
-            self.wear(DEFAULT_THEME)
+            self.apply_theme(DEFAULT_THEME)
             self.call_later(self.notify, str(error), severity="error")
 
     def get_default_screen(self) -> ChatScreen:
@@ -81,7 +81,7 @@ class DeskApp(App[None], inherit_bindings=False):
     def on_code_view_copy(self, event: Pager.Copy) -> None:
         self.main.perform("text.to_clipboard", event.text)
 
-    def wear(self, name: str) -> None:
+    def apply_theme(self, name: str) -> None:
         self.register_theme(self.themes.load(name))
         self.theme = name
 

@@ -143,10 +143,10 @@ async def test_a_url_and_a_part_go_with_the_next_message_only(desk):
 
 async def test_only_an_unused_file_can_be_removed(desk):
     file = await desk.attachments.add(made("scan.pdf", pdf([SCAN])))
-    desk.store.unsent.save_draft(None, SessionMessage(files=[file]))
+    desk.store.drafts.save_draft(None, SessionMessage(files=[file]))
     with pytest.raises(DefinitionError, match=r"scan\.pdf is used"):
         desk.attachments.remove(file.id)
-    desk.store.unsent.save_draft(None, SessionMessage())
+    desk.store.drafts.save_draft(None, SessionMessage())
     desk.attachments.remove(file.id)
     assert blobs(desk) == desk.attachments.stored() == []
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from agentdesk import Desk, Document, Section, SessionFile, SessionMessage
 from agentdesk.engine.attachments.chunking import PASSAGE_BYTES, split, whole_text
-from agentdesk.service.sessions import Shelf
+from agentdesk.service.sessions import Sessions
 from tests.support.command_line import agentdesk
 from tests.support.documents import SCAN, long_pdf, pdf
 
@@ -123,14 +123,14 @@ async def test_a_lost_file_does_not_stop_the_session(session):
 
 async def test_a_copy_is_usable_and_the_last_deletion_leaves_nothing(session, home):
     await ask(session, "The keeper?", a_pdf=pdf([SCAN]), b_pdf=BIG)
-    desk, shelf = session.desk, Shelf(session.desk)
+    desk, sessions = session.desk, Sessions(session.desk)
     Path("export.json").write_text(agentdesk("sessions", "export", session.id).stdout)
     assert len(json.loads(Path("export.json").read_text())["attachments"]) == 3
-    fork = desk.session(shelf.fork(session.id))
+    fork = desk.session(sessions.fork(session.id))
     for each in (session, fork):
         assert (await ask(each, "Zebras?"))[0].places == ["page 31"]
-        shelf.delete(each.id)
-        shelf.purge(each.id)
+        sessions.delete(each.id)
+        sessions.purge(each.id)
     left = {path: path.read_bytes().lower() for path in home.rglob("*") if path.is_file()}
     assert not [path for path in left if desk.store.blobs.folder in path.parents]
     assert not [path for path, data in left.items() if b"orsolya" in data or b"b.pdf" in data]

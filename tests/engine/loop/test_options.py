@@ -1,7 +1,7 @@
 import pytest
 
 from agentdesk import DefinitionError, SessionMessage
-from agentdesk.engine.loop.options import Framing
+from agentdesk.engine.loop.options import TurnOptions
 from agentdesk.engine.loop.prompt import preview
 from agentdesk.engine.loop.turn import Turn
 from agentdesk.engine.tools.toolset import gather_tools
@@ -19,7 +19,7 @@ async def run(chat, once=False, **framing):
     agent, session = chat.assignment().agent, chat.session
     with session.claim():
         offers = await gather_tools(agent, session)
-        turn = Turn(agent, session, offers, lambda call: False, Framing(**framing))
+        turn = Turn(agent, session, offers, lambda call: False, TurnOptions(**framing))
         return await turn.run(once=once)
 
 
@@ -80,7 +80,9 @@ async def test_a_preview_is_what_is_then_sent_and_changes_nothing(chat, server):
     agent = chat.assignment().agent
     offers = await gather_tools(agent, chat.session)
     draft = SessionMessage(text="Two.")
-    prompt = await preview(agent, chat.session, offers, Framing(instructions="Be brief."), draft)
+    prompt = await preview(
+        agent, chat.session, offers, TurnOptions(instructions="Be brief."), draft
+    )
     assert (chat.texts(), len(server.requests)) == (["One.", "ok"], 1)
     await chat.add("Two.")
     await run(chat, instructions="Be brief.")

@@ -3,7 +3,7 @@
 import socket
 
 from agentdesk import SessionMessage, ToolCall
-from agentdesk.service.autonomous import Autonomy
+from agentdesk.service.autonomous import AutonomousRun
 from tests.support.desks import FunctionTool
 from tests.support.scripted_server import Call, ScriptedServer
 
@@ -81,7 +81,7 @@ async def test_titles_summaries_and_written_turns_reach_only_the_sessions_server
         server.always("ok " * 50)
         result = [await chat.say(f"Topic {number}") for number in range(3)][-1]
         with chat.session.claim():
-            assert await Autonomy(1).follow(chat.assignment(), result)
+            assert await AutonomousRun(1).follow(chat.assignment(), result)
         await chat.assignment().compact()
     finally:
         other.close()

@@ -5,7 +5,7 @@ import pytest
 
 from agentdesk import NotFoundError, SessionMessage
 from agentdesk.engine.providers import recording
-from agentdesk.service.sessions import Shelf
+from agentdesk.service.sessions import Sessions
 from tests.support.desks import stop, until
 from tests.support.scripted_server import Call, Drop, Fail, Pause, Think, sse
 
@@ -127,9 +127,9 @@ async def test_the_record_goes_with_the_session(chat, server):
         )
 
     assert b"ONLY-ON-THE-WIRE" in files()
-    shelf = Shelf(chat.desk)
-    shelf.delete(chat.session.id)
-    shelf.purge(chat.session.id)
+    sessions = Sessions(chat.desk)
+    sessions.delete(chat.session.id)
+    sessions.purge(chat.session.id)
     assert b"ONLY-ON-THE-WIRE" not in files()
 
 

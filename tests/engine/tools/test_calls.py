@@ -4,7 +4,7 @@ import pytest
 
 from agentdesk import DefinitionError
 from agentdesk.domain.errors import StaleDecisionError
-from agentdesk.engine.tools.review import Admission
+from agentdesk.engine.tools.review import CallReviewer
 from tests.support.desks import FunctionTool, stop, until
 from tests.support.scripted_server import Call
 
@@ -166,7 +166,7 @@ async def test_a_stopped_round_answers_every_call_and_leaves_nothing_to_resume(c
 async def test_no_tool_starts_after_a_stop_that_comes_just_before_dispatch(
     chat, server, monkeypatch
 ):
-    clear = Admission.clear
+    clear = CallReviewer.recheck
 
     async def clear_then_stop(self, call):
         cleared = await clear(self, call)
@@ -174,7 +174,7 @@ async def test_no_tool_starts_after_a_stop_that_comes_just_before_dispatch(
         await asyncio.sleep(0)
         return cleared
 
-    monkeypatch.setattr(Admission, "clear", clear_then_stop)
+    monkeypatch.setattr(CallReviewer, "recheck", clear_then_stop)
     chat.configure(allow=["act"])
     server.reply(Call("act", text="a"))
     turn = asyncio.create_task(chat.say())

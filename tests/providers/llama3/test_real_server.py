@@ -5,7 +5,7 @@ import json
 import pytest
 
 from agentdesk import Assignment
-from agentdesk.service.autonomous import Autonomy
+from agentdesk.service.autonomous import AutonomousRun
 from tests.support.completions import EOM, TAG
 from tests.support.llama_server import API_KEY
 from tests.support.provider_runs import LS, ask, prompt, said, tool_round
@@ -62,9 +62,9 @@ async def test_the_models_own_token_in_a_result_is_read_as_text(llama_router, ty
 
 async def test_the_model_writes_the_users_turn(chat, use):
     use("plain", grammar='root ::= "Why " [a-z]{3} "?"')
-    autonomy, session = Autonomy(1), chat.session
+    autonomous, session = AutonomousRun(1), chat.session
     with session.claim():
         assignment = Assignment(chat.assignment().agent, session)
-        message = await autonomy.follow(assignment, await autonomy.opening(session))
+        message = await autonomous.follow(assignment, await autonomous.opening(session))
     assert message.text.startswith("Why ")
     assert session.wire.turns_of(message)[-1].role == "user"

@@ -13,7 +13,7 @@ from agentdesk.domain.errors import IngestError
 from agentdesk.domain.messages import MessagePart, SessionMessage, Usage
 from agentdesk.domain.specs import Overrides
 from agentdesk.engine.desk import Desk
-from agentdesk.service.sessions import Shelf
+from agentdesk.service.sessions import Sessions
 from agentdesk.service.transfer import bundle
 from agentdesk.service.transfer.markdown import export_markdown
 from tests.support.stored_sessions import attached, chat, exported, imported, texts
@@ -62,7 +62,7 @@ def test_an_export_imports_back_without_loss(desk, file):
     session.append(SessionMessage(role="tool", text="…", tool_call_id=call.id, tool_name="shell"))
     extras = {"parts": [MessagePart(content_type="a/b", data=b"\xff")], "usage": Usage()}
     session.append(SessionMessage(role="assistant", text="cut", incomplete=True, **extras))
-    Shelf(source).pin(session.id)
+    Sessions(source).pin(session.id)
     before = exported(source.store, session.id)
     (copy,) = imported(desk, file, before)
     after = exported(desk.store, copy.id)
@@ -215,8 +215,8 @@ def test_a_killed_import_leaves_no_half_session(desk, file):
     )
     assert subprocess.run([sys.executable, "-c", script, file]).returncode == 9
     assert 0 < desk.store.database.value("SELECT count(*) FROM messages") < 1500
-    assert desk.store.sessions.newest() == Shelf(desk).search("walrus") == []
-    Shelf(desk).purge_expired()
+    assert desk.store.sessions.newest() == Sessions(desk).search("walrus") == []
+    Sessions(desk).purge_expired()
     assert desk.store.database.value("SELECT count(*) FROM messages") == 0
     assert imported(desk, file)[0].length() == 1500
 

@@ -241,10 +241,10 @@ async def test_typing_goes_on_while_another_program_locks_the_store(open_app, mo
         with closing(sqlite3.connect(store.database.path, isolation_level=None)) as other:
             other.execute("BEGIN IMMEDIATE")
             await user.type("one")
-            await user.until(lambda: store.arrears)
+            await user.until(lambda: store.deferred)
             await user.type(" two")
             await user.sees("one two")
-        await user.until(lambda: store.unsent.draft(None).text == "one two")
+        await user.until(lambda: store.drafts.draft(None).text == "one two")
         assert not user.toasts
 
 

@@ -33,10 +33,10 @@ async def test_a_session_is_renamed_pinned_and_archived_from_the_sidebar(open_ap
         await user.until(lambda: not user.in_dialog)
         await user.press("p")
         await user.sees("★")
-        assert [each.title for each in sessions.shelf()] == ["older [b", "newer"]
+        assert [each.title for each in sessions.listed()] == ["older [b", "newer"]
         await user.press("a")
         await user.sees_no("older [b")
-        assert [each.title for each in sessions.shelf(archived=True)] == ["older [b"]
+        assert [each.title for each in sessions.listed(archived=True)] == ["older [b"]
 
 
 async def test_a_deletion_can_be_undone_and_is_final_once_the_app_closes(open_app, server, home):

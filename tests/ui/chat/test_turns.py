@@ -279,4 +279,4 @@ async def test_a_key_for_an_action_does_not_overtake_what_was_typed_before_it(op
         await user.burst(*"two", "enter", *"draft", "ctrl+n", *"new")
         await user.until(lambda: first.last().text == "TWO")
         assert (user.chat.session, user.prompt.value) == (None, "new")
-        assert user.chat.desk.store.unsent.draft(first.id).text == "draft"
+        assert user.chat.desk.store.drafts.draft(first.id).text == "draft"

@@ -10,7 +10,7 @@ from tests.support.scripted_server import Pause
 
 
 def other_window(session_id, text):
-    unsent = Desk.user().store.unsent
+    unsent = Desk.user().store.drafts
     unsent.open_window()
     unsent.save_draft(session_id, SessionMessage(text=text))
     return unsent
@@ -31,7 +31,7 @@ async def test_each_window_has_its_own_draft(chat, server, is_new):
 async def test_the_drafts_of_closed_windows_come_back_one_to_a_window(chat):
     for window in [other_window(None, "One"), other_window(None, "Two")]:
         window.close_window()
-    (second := Desk.user().store.unsent).open_window()
+    (second := Desk.user().store.drafts).open_window()
     async with running_app() as user:
         assert user.prompt.value == "Two"
         await user.until(lambda: second.draft(None).text == "One")

@@ -58,7 +58,7 @@ async def test_a_plan_is_filled_in_watched_resumed_and_saved(open_app, server, w
         await user.is_told("Exported")
         await user.click("facts 2: age")
         await user.sees("The age of Mars")
-        assert not user.chat.desk.store.sessions.shelf()
+        assert not user.chat.desk.store.sessions.listed()
     assert json.loads((workspace / "facts-result.json").read_text()) == {"facts": ["large", "old"]}
     assert len(server.requests) == 3
 

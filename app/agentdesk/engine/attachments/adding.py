@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from agentdesk.domain.errors import IngestError
 from agentdesk.domain.files import SessionFile
 from agentdesk.engine.attachments import limits
-from agentdesk.engine.attachments.indexing import Progress, quiet, reading_of
-from agentdesk.store.document_index import Reading
+from agentdesk.engine.attachments.indexing import Progress, index_of, quiet
+from agentdesk.store.document_index import DocumentIndex
 from agentdesk.store.store import Store
 from agentdesk.system.threads import in_thread
 
@@ -85,12 +85,12 @@ def content_of(path: Path) -> bytes:
 
 
 async def _described(desk: "Desk", file: SessionFile, progress: Progress) -> SessionFile:
-    return await in_thread(_record, desk.store, file, await reading_of(desk, file, progress))
+    return await in_thread(_record, desk.store, file, await index_of(desk, file, progress))
 
 
-def _record(store: Store, file: SessionFile, reading: Reading) -> SessionFile:
+def _record(store: Store, file: SessionFile, index: DocumentIndex) -> SessionFile:
     """The file as it is before any message has carried it."""
-    tokens, notes, incomplete = reading.facts()
+    tokens, notes, incomplete = index.facts()
     described = SessionFile(
         id=file.id,
         url=file.url,
@@ -100,7 +100,7 @@ def _record(store: Store, file: SessionFile, reading: Reading) -> SessionFile:
         tokens=tokens,
         notes=notes,
         incomplete=incomplete,
-        images=[store.blobs.put(picture) for picture in reading.pictures()],
+        images=[store.blobs.put(picture) for picture in index.pictures()],
     )
     store.files.record(described)
     return described

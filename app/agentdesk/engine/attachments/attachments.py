@@ -12,9 +12,9 @@ from agentdesk.domain.files import SessionFile
 from agentdesk.domain.messages import MessageRole, SessionMessage
 from agentdesk.engine.attachments import sources
 from agentdesk.engine.attachments.adding import take_bytes, take_in
-from agentdesk.engine.attachments.budget import CountTokens, Portion, apportion
+from agentdesk.engine.attachments.budget import CountTokens, Portion, share_budget
 from agentdesk.engine.attachments.chunking import whole_text
-from agentdesk.engine.attachments.indexing import Progress, quiet, reading_of
+from agentdesk.engine.attachments.indexing import Progress, index_of, quiet
 from agentdesk.engine.attachments.limits import check_limits
 from agentdesk.engine.attachments.recall import Earlier, for_passages, recalled, wanted_again
 from agentdesk.engine.context.estimate import PICTURE_TOKENS, estimate
@@ -75,9 +75,9 @@ class Attachments:
         """What a model was given, or else would be given if it fitted, to `limit` passages."""
         text, notes = file.text, list(file.notes)
         if file.id and file.delivery == "pending":
-            reading = await reading_of(self._desk, file)
-            text = await in_thread(whole_text, reading.passages(1, limit or -1))
-            if limit and reading.length() > limit:
+            index = await index_of(self._desk, file)
+            text = await in_thread(whole_text, index.passages(1, limit or -1))
+            if limit and index.length() > limit:
                 text += "\n[The preview ends here. The file goes on.]"
         if file.images:
             notes.append(f"Pictures for a model that sees: {len(file.images)}.")
@@ -116,9 +116,9 @@ class Attachments:
         """An added file with its text, or the beginning of it, for a message with no question."""
         if not file.id:
             return file
-        reading = await reading_of(self._desk, file)
-        text = whole_text(reading.passages(1, _RESULT_PASSAGES))
-        if reading.length() <= _RESULT_PASSAGES:
+        index = await index_of(self._desk, file)
+        text = whole_text(index.passages(1, _RESULT_PASSAGES))
+        if index.length() <= _RESULT_PASSAGES:
             file = file.model_copy(update={"text": text})
             file.delivery = file.uncut_delivery(sees=True)
             return file
@@ -149,13 +149,13 @@ class Attachments:
         `budget` is the number of tokens that they may take. If a summary takes earlier files away
         before the message is answered, a second call adds those that the message is about.
         """
-        delivered = await self.portioned(session, message, budget, count_tokens, sees)
+        delivered = await self.with_excerpts(session, message, budget, count_tokens, sees)
         if delivered is not message:
             session.store.messages.save(session.id, delivered, final=False)
             session.emit(MessageEvent(delivered))
         return delivered
 
-    async def portioned(
+    async def with_excerpts(
         self,
         session: "Session",
         message: SessionMessage,
@@ -178,7 +178,7 @@ class Attachments:
         again = await wanted_again(gone, message, budget) if gone else []
         if not (portions := [*own, *again, *map(for_passages, cut)]):
             return message
-        await apportion(portions, message.text, budget, count_tokens, sees=sees)
+        await share_budget(portions, message.text, budget, count_tokens, sees=sees)
         added = [each.file for each in portions[len(own) :]]
         files += [file for file in added if file.text or file.is_uncut]
         if files == message.files:
@@ -197,7 +197,7 @@ class Attachments:
         for file in files:
             try:
                 if file.id:
-                    portions.append(Portion(file, await reading_of(self._desk, file)))
+                    portions.append(Portion(file, await index_of(self._desk, file)))
             except (IngestError, NotFoundError) as error:
                 file.id, file.notes = None, [*file.notes, error.message]
                 session.emit(WarningEvent(f"Going on without {file.file_name}. {error}"))

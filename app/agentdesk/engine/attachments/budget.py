@@ -15,7 +15,7 @@ from agentdesk.engine.attachments.ranking import (
     names_file,
 )
 from agentdesk.engine.context.estimate import PICTURE_TOKENS
-from agentdesk.store.document_index import Passage, Reading
+from agentdesk.store.document_index import DocumentIndex, Passage
 from agentdesk.system.threads import in_thread
 
 CountTokens = Callable[[str], Awaitable[int]]
@@ -35,12 +35,12 @@ class Portion:
     """`file` is filled in with the outcome."""
 
     file: SessionFile
-    reading: Reading
+    index: DocumentIndex
     only_passages: bool = False
     """It is an earlier file, which gives what matches the message and is not tried whole."""
 
 
-async def apportion(
+async def share_budget(
     portions: Sequence[Portion], question: str, budget: int, count: CountTokens, *, sees: bool
 ) -> None:
     fresh = [each for each in portions if not each.only_passages]
@@ -56,9 +56,9 @@ async def apportion(
     words = question
     for each in big:
         words = words.replace(each.file.file_name, " the ")
-    readings = [each.reading for each in big]
+    indexes = [each.index for each in big]
     kind: Delivery = "passages"
-    if not (found := await in_thread(best_passages, words, readings, MOST_PASSAGES)):
+    if not (found := await in_thread(best_passages, words, indexes, MOST_PASSAGES)):
         if not (meant := _meant(big, question, has_own=bool(fresh))):
             return
         most = room * 5 // PASSAGE_BYTES + 1 if is_new else MOST_PASSAGES
@@ -96,7 +96,7 @@ async def _send_whole(
         # The estimate is never so far out that a larger file could fit.
         if each.file.tokens > max(budget - spent, 0) * 3:
             break
-        text = await in_thread(whole_text, each.reading.passages())
+        text = await in_thread(whole_text, each.index.passages())
         cost = await count(_as_sent(each.file.model_copy(update={"text": text})))
         if text and spent + cost > budget:
             break
@@ -125,7 +125,7 @@ def _meant(big: Sequence[Portion], question: str, *, has_own: bool) -> list[int]
 
 def _beginnings(big: Sequence[Portion], meant: Sequence[int], most: int) -> list[Found]:
     """The files take turns, so that cutting the list short leaves some of each."""
-    starts = [[(n, passage) for passage in big[n].reading.passages(1, most)] for n in meant]
+    starts = [[(n, passage) for passage in big[n].index.passages(1, most)] for n in meant]
     return list(islice((each for turn in zip_longest(*starts) for each in turn if each), most))
 
 

@@ -21,7 +21,7 @@ from agentdesk.domain.text import well_formed
 from agentdesk.engine.attachments.chunking import split
 from agentdesk.engine.attachments.limits import MESSAGE_PICTURES
 from agentdesk.engine.context.estimate import estimate
-from agentdesk.store.document_index import VERSION, Passage, Reading
+from agentdesk.store.document_index import VERSION, DocumentIndex, Passage
 from agentdesk.system.threads import in_thread
 
 if TYPE_CHECKING:
@@ -43,35 +43,35 @@ def quiet(*_: object) -> None:
     """For when nobody follows the progress."""
 
 
-async def reading_of(desk: "Desk", file: SessionFile, progress: Progress = quiet) -> Reading:
+async def index_of(desk: "Desk", file: SessionFile, progress: Progress = quiet) -> DocumentIndex:
     """The reading of a stored file, made now if there is none. `progress` runs on the loop."""
     blob = desk.store.blobs.path(str(file.id))
-    ingester, reading, size = await in_thread(_locate, desk, blob, file.file_name)
+    ingester, index, size = await in_thread(_locate, desk, blob, file.file_name)
     if size is not None:
         source = IngestSource(blob, file.file_name, progress)
         if size > WORKER_BYTES:
-            await _in_worker(desk, source, reading)
+            await _in_worker(desk, source, index)
         else:
-            await _in_thread(ingester, source, reading)
-    return reading
+            await _in_thread(ingester, source, index)
+    return index
 
 
-def _locate(desk: "Desk", blob: Path, name: str) -> tuple[Ingester, Reading, int | None]:
+def _locate(desk: "Desk", blob: Path, name: str) -> tuple[Ingester, DocumentIndex, int | None]:
     """With about how many bytes there are to parse, or None if that has been done."""
     ingester = desk.plugins.ingester(name)
     kind = f"{VERSION} {ingester.name} {Path(name).suffix.lower()}"
-    reading = Reading(blob.with_suffix(f".{hashlib.sha256(kind.encode()).hexdigest()[:12]}"))
-    if reading.path.exists():
-        return ingester, reading, None
+    index = DocumentIndex(blob.with_suffix(f".{hashlib.sha256(kind.encode()).hexdigest()[:12]}"))
+    if index.path.exists():
+        return ingester, index, None
     try:
         with blob.open("rb") as file:
             ratio = _ZIP_RATIO if file.read(2) == b"PK" else 1
-        return ingester, reading, blob.stat().st_size * ratio
+        return ingester, index, blob.stat().st_size * ratio
     except OSError:
         raise IngestError(f"{name} is no longer stored.", "Attach it again.") from None
 
 
-def _read(ingester: Ingester, source: IngestSource, reading: Reading) -> None:
+def _read(ingester: Ingester, source: IngestSource, index: DocumentIndex) -> None:
     reported = latest = 0.0
 
     def report(fraction: float) -> None:
@@ -107,10 +107,10 @@ def _read(ingester: Ingester, source: IngestSource, reading: Reading) -> None:
         notes.append(f"Only the first {MESSAGE_PICTURES} of its {len(pictures)} pictures are kept.")
     tokens = max(1, estimate(text)) if (text := document.text) else 0
     incomplete = document.incomplete or len(pictures) > MESSAGE_PICTURES
-    reading.write(batches(), pictures[:MESSAGE_PICTURES], tokens, notes, incomplete)
+    index.write(batches(), pictures[:MESSAGE_PICTURES], tokens, notes, incomplete)
 
 
-async def _in_thread(ingester: Ingester, source: IngestSource, reading: Reading) -> None:
+async def _in_thread(ingester: Ingester, source: IngestSource, index: DocumentIndex) -> None:
     loop, ended = asyncio.get_running_loop(), threading.Event()
 
     def show(fraction: float) -> None:
@@ -124,13 +124,13 @@ async def _in_thread(ingester: Ingester, source: IngestSource, reading: Reading)
 
     try:
         given = IngestSource(source.path, source.file_name, report)
-        await in_thread(_read, ingester, given, reading)
+        await in_thread(_read, ingester, given, index)
     finally:
         ended.set()
 
 
-async def _in_worker(desk: "Desk", source: IngestSource, reading: Reading) -> None:
-    paths = (desk.folders.config, desk.folders.data, source.path, reading.path)
+async def _in_worker(desk: "Desk", source: IngestSource, index: DocumentIndex) -> None:
+    paths = (desk.folders.config, desk.folders.data, source.path, index.path)
     order = [*map(str, paths), source.file_name, desk.built_in_only]
     pipe, nowhere = asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
     worker = await asyncio.create_subprocess_exec(
@@ -147,7 +147,7 @@ async def _in_worker(desk: "Desk", source: IngestSource, reading: Reading) -> No
     finally:
         worker.stdin.close()
         await asyncio.shield(worker.wait())
-    if not reading.path.exists():
+    if not index.path.exists():
         raise IngestError(
             f"Reading {source.file_name} ended in a crash.", "It may be damaged, or too large."
         )
@@ -173,7 +173,7 @@ def _work() -> None:
     desk = Desk(folders=Folders(Path(config), Path(data)), built_in_only=built_in_only)
     try:
         source = IngestSource(Path(blob), name, tell)
-        _read(desk.plugins.ingester(name), source, Reading(Path(target)))
+        _read(desk.plugins.ingester(name), source, DocumentIndex(Path(target)))
     except AgentdeskError as error:
         tell([error.message[:5000], error.hint])
 

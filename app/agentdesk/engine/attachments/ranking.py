@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import PurePosixPath
 
-from agentdesk.store.document_index import Passage, Reading
+from agentdesk.store.document_index import DocumentIndex, Passage
 from agentdesk.store.query import words_of
 
 Found = tuple[int, Passage]
@@ -41,11 +41,11 @@ _SHORTEST_STEM = 3
 _ASKING = frozenset({"about", "describe", "explain", "say"})
 
 
-def best_passages(question: str, readings: Sequence[Reading], limit: int) -> list[Found]:
+def best_passages(question: str, indexes: Sequence[DocumentIndex], limit: int) -> list[Found]:
     """Best first. Rare words count for most, and so do words that stand together as asked."""
     terms = _terms(question)
-    total = sum(reading.length() for reading in readings)
-    matches = [reading.matches(list(terms)) for reading in readings]
+    total = sum(index.length() for index in indexes)
+    matches = [index.matches(list(terms)) for index in indexes]
     scores = dict[tuple[int, int], float]()
     for weight, by_file in zip(terms.values(), zip(*matches, strict=True), strict=False):
         # Each index knows only its own file, so rarity is worked out here, over them all.
@@ -61,7 +61,7 @@ def best_passages(question: str, readings: Sequence[Reading], limit: int) -> lis
         (file, passage)
         for file, number in best
         if scores[file, number] >= scores[best[0]] * _WEAKEST
-        for passage in readings[file].passages(number, 1)
+        for passage in indexes[file].passages(number, 1)
     ]
 
 

@@ -56,7 +56,7 @@ def recalled(file: SessionFile) -> SessionFile:
 def for_passages(portion: Portion) -> Portion:
     """It gives only the passages that match, so its pictures and notes stay behind."""
     file = portion.file.model_copy(update={"images": [], "notes": []})
-    return Portion(file, portion.reading, only_passages=True)
+    return Portion(file, portion.index, only_passages=True)
 
 
 async def wanted_again(
@@ -70,8 +70,8 @@ async def wanted_again(
             meant = set(range(len(gone)))
         elif ranking.asks_about_pictures(question):
             meant = {n for n, each in enumerate(gone) if each.file.images}
-    readings = [each.reading for each in gone]
-    found = await in_thread(ranking.best_passages, question, readings, MOST_PASSAGES)
+    indexes = [each.index for each in gone]
+    found = await in_thread(ranking.best_passages, question, indexes, MOST_PASSAGES)
     # Words in common are weaker evidence, and must leave room for the conversation.
     room = budget // 2 - sum(gone[n].file.tokens for n in meant)
     for n in dict.fromkeys(n for n, _ in found if n not in meant):

@@ -6,9 +6,9 @@ from agentdesk.domain.errors import ToolError
 from agentdesk.domain.files import SessionFile
 from agentdesk.domain.text import one_line
 from agentdesk.engine.attachments.budget import quoted
-from agentdesk.engine.attachments.indexing import reading_of
+from agentdesk.engine.attachments.indexing import index_of
 from agentdesk.engine.attachments.ranking import best_passages
-from agentdesk.store.document_index import Reading
+from agentdesk.store.document_index import DocumentIndex
 from agentdesk.system.threads import in_thread
 
 if TYPE_CHECKING:
@@ -21,8 +21,8 @@ _PAGE = 8
 
 async def search(session: "Session", query: str, file_name: str) -> str:
     files = _named(session, file_name)
-    readings = [await reading_of(session.desk, file) for file in files]
-    found = await in_thread(best_passages, query, readings, min(_HITS, _room(session)))
+    indexes = [await index_of(session.desk, file) for file in files]
+    found = await in_thread(best_passages, query, indexes, min(_HITS, _room(session)))
     hits = [quoted(f"{files[n].file_name}, part {each.number}", [each]) for n, each in found]
     return "\n\n".join(hits) or f"Nothing matches in {_names(files)}. Try other words."
 
@@ -32,18 +32,18 @@ async def read(session: "Session", file_name: str, start: str) -> str:
     files = _named(session, file_name)
     if not file_name and len(files) > 1:
         raise ToolError("Say which file to read.", f"The attached files are: {_names(files)}.")
-    reading = await reading_of(session.desk, files[-1])
-    return await in_thread(_page, files[-1].file_name, reading, start, _room(session))
+    index = await index_of(session.desk, files[-1])
+    return await in_thread(_page, files[-1].file_name, index, start, _room(session))
 
 
-def _page(name: str, reading: Reading, start: str, count: int) -> str:
-    total, wanted = reading.length(), start.strip().lower().removeprefix("part ") or "1"
+def _page(name: str, index: DocumentIndex, start: str, count: int) -> str:
+    total, wanted = index.length(), start.strip().lower().removeprefix("part ") or "1"
     if wanted.isdecimal() and len(wanted) < 10:
         first = max(1, int(wanted))
     else:
-        labelled = (each.number for each in reading.passages() if each.label.lower() == wanted)
+        labelled = (each.number for each in index.passages() if each.label.lower() == wanted)
         first = next(labelled, total + 1)
-    if not (passages := list(reading.passages(first, count))):
+    if not (passages := list(index.passages(first, count))):
         raise ToolError(f"{name} has no text at {one_line(wanted)!r}. It has {total} parts.")
     last = passages[-1].number
     more = f'For more, use start="{last + 1}".' if last < total else "That is the end."

@@ -5,7 +5,7 @@ A cut spoils the server's prompt cache, so each one frees much of the room.
 
 from agentdesk.domain.messages import Cut, MessageRole, SessionMessage
 from agentdesk.engine.context.history import History
-from agentdesk.engine.context.normalise import Fitter, is_result
+from agentdesk.engine.context.normalise import NormalisedHistory, is_result
 
 _KEPT_SHARE = 0.25
 """Of the room, for the newest messages, which stay word for word."""
@@ -16,14 +16,14 @@ _PRUNED_TOKENS = 30
 _SHORTEST_RESULT = 200
 
 
-class Cutter:
+class Compactor:
     """`room` is what the messages may take, in estimated tokens."""
 
-    def __init__(self, history: History, fitted: Fitter, room: float) -> None:
+    def __init__(self, history: History, normalised: NormalisedHistory, room: float) -> None:
         self._history = history
-        self._fitted = fitted
+        self._normalised_count = normalised
         self._room = room
-        messages = [each for each in history.messages if each.depth in fitted.costs]
+        messages = [each for each in history.messages if each.depth in normalised.costs]
         place = self._first_kept(messages)
         self._old, self._kept = messages[:place], messages[place:]
 
@@ -32,7 +32,7 @@ class Cutter:
         present = self._history.cut
         results = [each for each in self._old if is_result(each)]
         freed = sum(max(self._cost(each) - _PRUNED_TOKENS, 0) for each in results)
-        left = self._fitted.tokens - sum(map(self._cost, self._kept)) - freed
+        left = self._normalised_count.tokens - sum(map(self._cost, self._kept)) - freed
         if left > self._room * _OLD_SHARE and (cut := self.summary()):
             return cut
         if freed > self._room / 10 and self._kept[0].depth > present.pruned:
@@ -68,7 +68,7 @@ class Cutter:
         cost, present = sum(map(self._cost, results)), self._history.cut
         if not results or cost <= self._room * _RESULTS_SHARE:
             return None
-        lengths = [len(self._fitted.text_of(each)) for each in results]
+        lengths = [len(self._normalised_count.text_of(each)) for each in results]
         share = self._room * _RESULTS_SHARE / cost
         limit = max(int(sum(lengths) * share / len(results)), _SHORTEST_RESULT)
         if limit > max(lengths) * 0.7:
@@ -76,4 +76,4 @@ class Cutter:
         return Cut(start=present.start, pruned=results[0].depth, shortened=limit, summarised=False)
 
     def _cost(self, message: SessionMessage) -> int:
-        return self._fitted.costs[message.depth]
+        return self._normalised_count.costs[message.depth]

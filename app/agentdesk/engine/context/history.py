@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from agentdesk.domain.messages import Cut, MessageRole, Note, SessionMessage
 from agentdesk.domain.providers import ModelInfo
-from agentdesk.engine.context.learned_limits import Lessons
-from agentdesk.engine.context.normalise import Fitter
+from agentdesk.engine.context.learned_limits import LearnedLimits
+from agentdesk.engine.context.normalise import NormalisedHistory
 from agentdesk.store.store import Store
 from agentdesk.system.threads import in_thread
 
@@ -23,7 +23,7 @@ class History:
     def __init__(self, store: Store, session_id: str) -> None:
         self._store = store
         self._session_id = session_id
-        self.lessons = Lessons(store)
+        self.limits = LearnedLimits(store)
         self._reset(None)
 
     def _reset(self, marker: SessionMessage | None) -> None:
@@ -38,8 +38,8 @@ class History:
         """The latest on each topic."""
         self.pending: dict[str, None] = {}
         """The calls that this branch has reported as pending and not as ended."""
-        self._fitter: Fitter | None = None
-        self._fitted = 0
+        self._normalised: NormalisedHistory | None = None
+        self._normalised_count = 0
 
     @property
     def length(self) -> int:
@@ -101,24 +101,27 @@ class History:
             return False
         self.messages[place] = message
         self.notes |= _by_topic(message.notes)
-        if place < self._fitted:
-            self._fitter = None
+        if place < self._normalised_count:
+            self._normalised = None
         return True
 
-    async def fitted(self, model: ModelInfo) -> Fitter:
+    async def normalised(self, model: ModelInfo) -> NormalisedHistory:
         """The branch in a form that this model can be sent."""
-        fitter, done = self._fitter, self._fitted
-        if fitter is None or fitter.model != model:
-            fitter, done = Fitter(model, self._store.blobs, self.cut, self._cut_at), 0
-            fitter.begin(self._opening(), self.summary, self._summary_notes)
-        self._fitter = None  # A cancelled thread may leave it half done.
+        normalised, done = self._normalised, self._normalised_count
+        if normalised is None or normalised.model != model:
+            normalised, done = (
+                NormalisedHistory(model, self._store.blobs, self.cut, self._cut_at),
+                0,
+            )
+            normalised.begin(self._opening(), self.summary, self._summary_notes)
+        self._normalised = None  # A cancelled thread may leave it half done.
         fresh = self.messages[done:]
         if len(fresh) > _MANY:
-            await in_thread(fitter.extend, fresh)
+            await in_thread(normalised.extend, fresh)
         else:
-            fitter.extend(fresh)
-        self._fitter, self._fitted = fitter, len(self.messages)
-        return fitter
+            normalised.extend(fresh)
+        self._normalised, self._normalised_count = normalised, len(self.messages)
+        return normalised
 
     def _opening(self) -> Iterator[SessionMessage]:
         """The system messages with which the session begins, which no cut takes away."""

@@ -18,7 +18,7 @@ _ABOUT_ONE_PICTURE = re.compile(
 )
 
 
-class Lessons:
+class LearnedLimits:
     """They last as long as the open session. Only that a model cannot see is stored."""
 
     def __init__(self, store: Store) -> None:

@@ -17,7 +17,7 @@ HOW_TO_GET_THE_REST = "To see it, ask for a smaller part, or filter the output"
 _PRUNED = "[This old output is left out, to save room.]"
 
 
-class Fitter:
+class NormalisedHistory:
     def __init__(self, model: ModelInfo, blobs: Blobs, cut: Cut, cut_at: int) -> None:
         self.model = model
         self.instructions: list[str] = []

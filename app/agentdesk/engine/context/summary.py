@@ -5,9 +5,9 @@ from contextlib import aclosing
 
 from agentdesk.domain.errors import ProviderError
 from agentdesk.domain.events import (
+    ReplyEvent,
     RewriteEvent,
     StatusEvent,
-    StreamEvent,
     TextDelta,
     WarningEvent,
 )
@@ -17,7 +17,7 @@ from agentdesk.domain.specs import AgentSpec
 from agentdesk.domain.text import abridged, one_line, well_formed
 from agentdesk.engine.context.estimate import BYTES_PER_TOKEN, calls_of, estimate
 from agentdesk.engine.context.normalise import is_result
-from agentdesk.engine.providers.connection import Connection
+from agentdesk.engine.providers.connection import ProviderConnection
 from agentdesk.engine.session.session import Session
 from agentdesk.system.threads import in_thread
 
@@ -58,7 +58,9 @@ class Summariser:
         """One summary of the `earlier` one and the messages that followed it."""
         session, summary = self._session, abridged(earlier, self._length * BYTES_PER_TOKEN * 2)
         pieces = await in_thread(self._pieces, messages, text_of)
-        async with aclosing(Connection(session.desk, self._agent, session.emit)) as connection:
+        async with aclosing(
+            ProviderConnection(session.desk, self._agent, session.emit)
+        ) as connection:
             for done, piece in enumerate(pieces):
                 session.emit(StatusEvent("Summarising earlier turns", done / len(pieces)))
                 try:
@@ -95,7 +97,7 @@ class Summariser:
             return [[*pieces[0], _LEFT_OUT], *pieces[1 - MOST_PIECES :]]
         return pieces
 
-    async def _ask(self, connection: Connection, turns: list[str]) -> str:
+    async def _ask(self, connection: ProviderConnection, turns: list[str]) -> str:
         conversation = "\n\n".join(filter(None, turns))
         task = _TASK.format(words=self._length // 3)
         message = SessionMessage(text=f"<conversation>\n{conversation}\n</conversation>\n\n{task}")
@@ -134,7 +136,7 @@ class _Draft:
     def begun(self) -> bool:
         return bool(self.text)
 
-    def take(self, event: StreamEvent) -> None:
+    def take(self, event: ReplyEvent) -> None:
         match event:
             case TextDelta(text):
                 self.text += text

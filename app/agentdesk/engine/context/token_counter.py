@@ -14,8 +14,8 @@ from agentdesk.engine.context.estimate import (
     words_of,
 )
 from agentdesk.engine.context.history import History
-from agentdesk.engine.context.normalise import Fitter
-from agentdesk.engine.providers.connection import Connection
+from agentdesk.engine.context.normalise import NormalisedHistory
+from agentdesk.engine.providers.connection import ProviderConnection
 
 _TEMPLATE_TOKENS = 32
 _TOOL_RULES_TOKENS = 450
@@ -37,21 +37,23 @@ class Size:
         return max(self.tokens / self.estimated, 0.5)
 
 
-class Gauge:
+class TokenCounter:
     """For one turn, in which tools are only ever added."""
 
-    def __init__(self, history: History, connection: Connection) -> None:
+    def __init__(self, history: History, connection: ProviderConnection) -> None:
         self._history = history
         self._connection = connection
         self._tools: list[str] = []
         self._density = 1.0
 
-    async def measure(self, prompt: Prompt, fitted: Fitter, limit: int | None) -> Size:
+    async def measure(
+        self, prompt: Prompt, normalised: NormalisedHistory, limit: int | None
+    ) -> Size:
         """The server is asked to count only if the request may or may not be within `limit`."""
         messages = prompt.messages
-        extra = sum(map(weigh, messages[len(fitted.messages) :]))
-        estimated = self.preamble_estimate(prompt) + fitted.tokens + extra
-        reply_id, counted, estimated_then = self._last_count(fitted)
+        extra = sum(map(weigh, messages[len(normalised.messages) :]))
+        estimated = self.preamble_estimate(prompt) + normalised.tokens + extra
+        reply_id, counted, estimated_then = self._last_count(normalised)
         new = estimated - estimated_then
         tokens = counted + round(new * (self._density if new > 0 else 0.5))
         # No tokenizer makes more than a token of a byte.
@@ -87,16 +89,16 @@ class Gauge:
         unseen = _TEMPLATE_TOKENS + (_TOOL_RULES_TOKENS if prompt.actions else 0)
         return "".join([prompt.instructions, *self._tools]), unseen
 
-    def _last_count(self, fitted: Fitter) -> tuple[int | None, int, int]:
+    def _last_count(self, normalised: NormalisedHistory) -> tuple[int | None, int, int]:
         """The last reply whose request this one extends, with its counted and estimated size."""
         is_extended = True
         for message in islice(reversed(self._history.messages), _LOOK_BACK):
             usage = message.usage
             if message.kind == "summary":
                 is_extended = False
-            elif usage and message.model == fitted.model.name and words_of(message).strip():
+            elif usage and message.model == normalised.model.name and words_of(message).strip():
                 counted, estimated = usage.input_tokens, usage.estimated_tokens
-                if counted and estimated and not was_truncated(usage, fitted.pictures):
+                if counted and estimated and not was_truncated(usage, normalised.pictures):
                     self._density = min(max(counted / estimated, 1), BYTES_PER_TOKEN)
                     return (message.id, counted, estimated) if is_extended else (None, 0, 0)
         return None, 0, 0

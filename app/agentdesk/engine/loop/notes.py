@@ -11,12 +11,16 @@ from agentdesk.engine.loop.guidance import Guidance
 from agentdesk.engine.loop.prompt_files import PromptFiles
 from agentdesk.engine.session.session import Session
 from agentdesk.engine.tools.context import CallContext
-from agentdesk.engine.tools.toolset import Offer
+from agentdesk.engine.tools.toolset import AvailableTool
 from agentdesk.system.threads import in_thread
 
 
 async def with_notes(
-    agent: Agent, session: Session, offers: dict[str, Offer], history: History, model: ModelInfo
+    agent: Agent,
+    session: Session,
+    tools: dict[str, AvailableTool],
+    history: History,
+    model: ModelInfo,
 ) -> SessionMessage | None:
     """The message that is to be answered, with what the model has not been told. None: nothing."""
     last = history.last_spoken
@@ -24,7 +28,10 @@ async def with_notes(
         return None
     notes, window = [], model.context_size
     if last.role == MessageRole.USER:
-        if any(offer.tool.spec.workspace_use not in (None, "compute") for offer in offers.values()):
+        if any(
+            available.tool.spec.workspace_use not in (None, "compute")
+            for available in tools.values()
+        ):
             notes += await in_thread(_environment, agent, session, history, window)
         files = PromptFiles(session, agent.spec).for_prompt() if agent.spec.prompt_files else {}
         notes += [Note(topic=name, is_file=True) for name in files]
@@ -34,7 +41,9 @@ async def with_notes(
         files = PromptFiles(session, agent.spec).for_paths(paths, result_limit(window))
         notes += [Note(topic=name, text=text, is_file=True) for name, text in files.items()]
     if last.role == MessageRole.TOOL and model.needs_guidance:
-        reminder = Guidance(history, [offer.tool.spec for offer in offers.values()]).reminder()
+        reminder = Guidance(
+            history, [available.tool.spec for available in tools.values()]
+        ).reminder()
         notes += [Note(topic="", text=reminder)] if reminder else []
     told = [*history.notes.values(), *last.notes]
     if not (news := [note for note in notes if note not in told]):

@@ -19,7 +19,7 @@ _FENCED = re.compile(r"^[ \t]*```[\w-]*[ \t]*\r?\n(.*?)```[ \t\r]*$", re.DOTALL 
 
 
 @dataclass(frozen=True)
-class Framing:
+class TurnOptions:
     output_schema: dict[str, Any] | None = None
     validate: Callable[[Any], Any] | None = None
     """Gets the value that the schema allows, and returns the output or raises `ValueError`."""
@@ -50,7 +50,7 @@ class Framing:
         return self.validate(value) if self.validate else value
 
 
-PLAIN = Framing()
+PLAIN = TurnOptions()
 
 
 def repair_request(problem: str) -> SessionMessage:

@@ -11,42 +11,42 @@ from agentdesk.domain.specs import ToolSpec
 from agentdesk.domain.text import abridged
 from agentdesk.engine.agent import Agent
 from agentdesk.engine.context.history import History, is_prompt
-from agentdesk.engine.context.normalise import Fitter
-from agentdesk.engine.context.window import Window
+from agentdesk.engine.context.normalise import NormalisedHistory
+from agentdesk.engine.context.window import ContextWindow
 from agentdesk.engine.loop.guidance import Guidance
 from agentdesk.engine.loop.notes import with_notes
-from agentdesk.engine.loop.options import PLAIN, Framing
+from agentdesk.engine.loop.options import PLAIN, TurnOptions
 from agentdesk.engine.loop.prompt_files import PromptFiles
-from agentdesk.engine.providers.connection import Connection
+from agentdesk.engine.providers.connection import ProviderConnection
 from agentdesk.engine.session.session import Session
-from agentdesk.engine.tools.toolset import Offer, offer_attachments
+from agentdesk.engine.tools.toolset import AvailableTool, add_attachment_tools
 
 _GO_ON = "Your reply was cut off. Go on from exactly where it stopped, repeating nothing."
 _CONCLUDE = "You have thought enough. Give your answer now."
 _THOUGHT_LIMIT = 8_000
 
 
-class Request:
+class PromptBuilder:
     """What an agent would send for a branch, as that branch grows."""
 
     def __init__(
         self,
         agent: Agent,
         session: Session,
-        offers: dict[str, Offer],
-        framing: Framing,
+        tools: dict[str, AvailableTool],
+        options: TurnOptions,
         history: History,
     ) -> None:
         self._agent = agent.spec
         self._session = session
-        self._offers = offers
+        self._tools = tools
         self._actions: list[ToolSpec] = []
-        self._framing = framing
+        self._options = options
         self._history = history
-        choices = ["auto", "none", *(["required", *offers] if offers else [])]
-        if framing.action_choice not in choices:
+        choices = ["auto", "none", *(["required", *tools] if tools else [])]
+        if options.action_choice not in choices:
             raise DefinitionError(
-                f"The action choice {framing.action_choice!r} names no tool of {agent.spec.id}.",
+                f"The action choice {options.action_choice!r} names no tool of {agent.spec.id}.",
                 f"Use one of: {', '.join(choices)}.",
             )
 
@@ -54,17 +54,17 @@ class Request:
         self, model: ModelInfo, unfinished: SessionMessage | None = None, *, as_user: bool = False
     ) -> Prompt:
         """`unfinished` is a reply, not on the branch, that the model is to go on with."""
-        fitted, framing = await self._history.fitted(model), self._framing
-        if not (fitted.messages or as_user):
+        normalised, options = await self._history.normalised(model), self._options
+        if not (normalised.messages or as_user):
             raise DefinitionError("There is nothing to send yet.", "Add a message first.")
-        if len(self._actions) != len(self._offers):
-            self._actions = [offer.tool.spec for offer in self._offers.values()]
+        if len(self._actions) != len(self._tools):
+            self._actions = [available.tool.spec for available in self._tools.values()]
         found = (
             PromptFiles(self._session, self._agent).for_prompt() if self._agent.prompt_files else {}
         )
         files = [f"# {name}\n\n{text}" for name, text in found.items()]
-        instructions = [self._agent.prompt, *files, *fitted.instructions, *framing.described()]
-        messages = fitted.messages + _resumption(unfinished, model)
+        instructions = [self._agent.prompt, *files, *normalised.instructions, *options.described()]
+        messages = normalised.messages + _resumption(unfinished, model)
         continuing = bool(unfinished and unfinished.text.strip())
         choice = "none" if continuing else self._action_choice()
         constraints: dict[str, Any] = {"action_choice": choice}
@@ -76,24 +76,28 @@ class Request:
             message=SessionMessage() if as_user else messages.pop(),
             context=messages,
             actions=self._actions,
-            late_actions=self._late_actions(fitted),
-            output_schema=None if continuing else framing.output_schema,
-            headers=dict(framing.headers),
+            late_actions=self._late_actions(normalised),
+            output_schema=None if continuing else options.output_schema,
+            headers=dict(options.headers),
             continuing=continuing,
             as_user=as_user,
             **constraints,
         )
 
-    def _late_actions(self, fitted: Fitter) -> dict[str, int]:
+    def _late_actions(self, normalised: NormalisedHistory) -> dict[str, int]:
         """Those that a big file brought, until a summary takes the messages before it away."""
-        place = fitted.first_cut_file
-        if not place or self._history.cut.start or fitted.messages[place].role != MessageRole.USER:
+        place = normalised.first_cut_file
+        if (
+            not place
+            or self._history.cut.start
+            or normalised.messages[place].role != MessageRole.USER
+        ):
             return {}
         brought = self._session.desk.attachments.tools_for(self._session)
-        return {n: place for n in brought if n in self._offers and n not in self._agent.tools}
+        return {n: place for n in brought if n in self._tools and n not in self._agent.tools}
 
     def _action_choice(self) -> str:
-        last, chosen = self._history.last_spoken, self._framing.action_choice
+        last, chosen = self._history.last_spoken, self._options.action_choice
         if chosen == "none" or (last and last.kind == "repair"):
             return "none"  # Servers hold a reply to a schema only when it can call nothing.
         return chosen if last and is_prompt(last) else "auto"
@@ -102,8 +106,8 @@ class Request:
 async def preview(
     agent: Agent,
     session: Session,
-    offers: dict[str, Offer],
-    framing: Framing = PLAIN,
+    tools: dict[str, AvailableTool],
+    options: TurnOptions = PLAIN,
     draft: SessionMessage | None = None,
 ) -> Prompt:
     """What would be sent next, after `draft` if there is one. Nothing is generated.
@@ -111,8 +115,8 @@ async def preview(
     The session stays as it is, so a request that has outgrown the window is shown uncut.
     """
     history, attachments = History(session.store, session.id), session.desk.attachments
-    offers = dict(offers)
-    request = Request(agent, session, offers, framing, history)
+    tools = dict(tools)
+    request = PromptBuilder(agent, session, tools, options, history)
     await history.refresh()
     last = history.last_spoken
     if not draft and last and last.incomplete and not last.requested_actions:
@@ -120,12 +124,12 @@ async def preview(
     if draft or not history.wants_reply:
         draft = await attachments.prepare(draft or SessionMessage())
         history.messages.append(draft.model_copy(update={"depth": history.length}))
-    async with aclosing(Connection(session.desk, agent.spec, session.emit)) as connection:
-        window = Window(session, agent.spec, connection, history)
-        if noted := await with_notes(agent, session, offers, history, await window.model()):
+    async with aclosing(ProviderConnection(session.desk, agent.spec, session.emit)) as connection:
+        window = ContextWindow(session, agent.spec, connection, history)
+        if noted := await with_notes(agent, session, tools, history, await window.model()):
             history.replace(noted)
-        if await window.deliver(request.prompt, attachments.portioned):
-            offer_attachments(offers, session, [f for m in history.messages for f in m.files])
+        if await window.deliver(request.prompt, attachments.with_excerpts):
+            add_attachment_tools(tools, session, [f for m in history.messages for f in m.files])
         prompt, _ = await window.measured(request.prompt, await window.model())
         return prompt
 

@@ -23,7 +23,7 @@ class PromptFiles:
     def __init__(self, session: Session, agent: AgentSpec) -> None:
         self._names = agent.prompt_files
         self._workspace = session.info.workspace
-        self._keys = session.desk.keys
+        self._redactor = session.desk.redactor
         # The workspace may be a stranger's, with a link to something private under such a name.
         self._permissions = Permissions((), agent.deny, self._workspace, session.desk)
 
@@ -56,7 +56,7 @@ class PromptFiles:
         if not (os.path.isfile(path) and self._permissions.may_read("read_file", path, [within])):  # noqa: PTH113
             return {}
         try:
-            text = self._keys.hidden(decode_text(path.read_bytes()) or "")
+            text = self._redactor.redact(decode_text(path.read_bytes()) or "")
         except OSError as error:
             if name not in self._names:
                 return {}

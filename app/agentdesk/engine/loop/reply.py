@@ -12,8 +12,8 @@ from agentdesk.domain.events import (
     EndEvent,
     MessageEvent,
     ReasoningDelta,
+    ReplyEvent,
     RewriteEvent,
-    StreamEvent,
     TextDelta,
 )
 from agentdesk.domain.messages import MessageRole, SessionMessage, Usage
@@ -93,7 +93,7 @@ class Reply:
         session.emit(MessageEvent(stored))
         session.emit(MessageEvent(self.so_far(), streaming=True))
 
-    def take(self, event: StreamEvent) -> None:
+    def take(self, event: ReplyEvent) -> None:
         if self._failure:
             raise self._failure
         match event:
@@ -143,7 +143,7 @@ class Reply:
             store.messages.save(session_id, message, final=True)
         except StoreError:
             late = _failed(message, _CALLS_LOST) if message.requested_actions else message
-            store.arrears.owe(message.id, partial(store.messages.save_late, session_id, late))
+            store.deferred.defer(message.id, partial(store.messages.save_late, session_id, late))
             self._session.emit(MessageEvent(_failed(message, UNSAVED)))
             raise
         self._session.emit(MessageEvent(message))

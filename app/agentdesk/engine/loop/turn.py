@@ -11,19 +11,23 @@ from agentdesk.domain.messages import MessageRole, SessionMessage
 from agentdesk.domain.results import RunResult, RunResultType
 from agentdesk.domain.text import abridged
 from agentdesk.engine.agent import Agent
-from agentdesk.engine.context.window import Window
+from agentdesk.engine.context.window import ContextWindow
 from agentdesk.engine.loop.guidance import Guidance
 from agentdesk.engine.loop.notes import with_notes
-from agentdesk.engine.loop.options import PLAIN, Framing, repair_request
-from agentdesk.engine.loop.prompt import Request
+from agentdesk.engine.loop.options import PLAIN, TurnOptions, repair_request
+from agentdesk.engine.loop.prompt import PromptBuilder
 from agentdesk.engine.loop.reply import Reply
-from agentdesk.engine.providers.connection import Connection
+from agentdesk.engine.providers.connection import ProviderConnection
 from agentdesk.engine.session.session import Session
-from agentdesk.engine.session.tool_results import close_round, deliver_late, unanswered_message
-from agentdesk.engine.tools.context import POLL_SECONDS, Patience
+from agentdesk.engine.session.tool_results import (
+    append_late_results,
+    close_round,
+    unanswered_message,
+)
+from agentdesk.engine.tools.context import POLL_SECONDS, WaitPolicy
 from agentdesk.engine.tools.dispatch import Dispatcher
 from agentdesk.engine.tools.loop_guard import LoopGuard
-from agentdesk.engine.tools.toolset import Offer, offer_attachments
+from agentdesk.engine.tools.toolset import AvailableTool, add_attachment_tools
 
 _PROBLEM_LIMIT = 1_000
 
@@ -35,24 +39,24 @@ class Turn:
         self,
         agent: Agent,
         session: Session,
-        offers: dict[str, Offer],
-        wait_for: Patience,
-        framing: Framing = PLAIN,
-        connection: Connection | None = None,
+        tools: dict[str, AvailableTool],
+        wait_for: WaitPolicy,
+        options: TurnOptions = PLAIN,
+        connection: ProviderConnection | None = None,
     ) -> None:
         """A `connection` that it is given is left open."""
         self._agent = agent
         self._session = session
         self._wait_for = wait_for
-        self._offers = offers
-        self._framing = framing
-        self._repairs_left = framing.repairs
-        self._request = Request(agent, session, offers, framing, session.history)
-        self._dispatcher = Dispatcher(session, agent, offers, wait_for)
-        self._connection = connection or Connection(session.desk, agent.spec, session.emit)
+        self._tools = tools
+        self._options = options
+        self._repairs_left = options.repairs
+        self._builder = PromptBuilder(agent, session, tools, options, session.history)
+        self._dispatcher = Dispatcher(session, agent, tools, wait_for)
+        self._connection = connection or ProviderConnection(session.desk, agent.spec, session.emit)
         self._closing = nullcontext() if connection else aclosing(self._connection)
-        on_cut = partial(offer_attachments, offers, session)
-        self._window = Window(session, agent.spec, self._connection, session.history, on_cut)
+        on_cut = partial(add_attachment_tools, tools, session)
+        self._window = ContextWindow(session, agent.spec, self._connection, session.history, on_cut)
         self._guard = LoopGuard(agent.spec.max_rounds, session.history)
         self._reply: SessionMessage | None = None
 
@@ -77,7 +81,7 @@ class Turn:
             )
         async with self._closing:
             await self._session.history.refresh()
-            await self._window.compact(self._request.prompt)
+            await self._window.compact(self._builder.prompt)
 
     async def _continue(self) -> RunResult | None:
         unfinished = continuable_reply(self._session)
@@ -96,7 +100,7 @@ class Turn:
                 return RunResult(result_type=RunResultType.ERROR, messages=[asking], error=reason)
         await history.refresh()
         if history.pending:
-            deliver_late(session)
+            append_late_results(session)
             await history.refresh()
         if history.wants_reply:
             return await self._generate()
@@ -117,12 +121,12 @@ class Turn:
         try:
             await session.history.refresh(reply.depth)
             await self._add_notes()
-            build = partial(self._request.prompt, unfinished=unfinished)
+            build = partial(self._builder.prompt, unfinished=unfinished)
             if await self._window.deliver(build, session.desk.attachments.deliver):
-                offer_attachments(self._offers, session)
+                add_attachment_tools(self._tools, session)
             async with session.wire.recording(reply.so_far):
                 end = await self._window.send(build, reply)
-            calls = await self._dispatcher.admission.admit(end, self._guard)
+            calls = await self._dispatcher.reviewer.review_new(end, self._guard)
         except BaseException as error:
             expected = isinstance(error, AgentdeskError)
             failed = reply.close(str(error) if expected else None)
@@ -138,7 +142,7 @@ class Turn:
 
     async def _add_notes(self) -> None:
         session, model = self._session, await self._window.model()
-        if noted := await with_notes(self._agent, session, self._offers, session.history, model):
+        if noted := await with_notes(self._agent, session, self._tools, session.history, model):
             session.store.messages.save(session.id, noted, final=False)
             session.history.replace(noted)
             session.emit(MessageEvent(noted))
@@ -163,14 +167,14 @@ class Turn:
 
     def _nudged(self, reply: SessionMessage) -> bool:
         """Whether the model has been given one more chance to act."""
-        model, framing = self._connection.model, self._framing
+        model, options = self._connection.model, self._options
         if (
             not (model and model.needs_guidance)
-            or framing.is_typed
-            or framing.action_choice == "none"
+            or options.is_typed
+            or options.action_choice == "none"
         ):
             return False
-        tools = [offer.tool.spec for offer in self._offers.values()]
+        tools = [available.tool.spec for available in self._tools.values()]
         if nudge := Guidance(self._session.history, tools).nudge(reply):
             self._reply = None
             self._session.append(nudge)
@@ -179,10 +183,10 @@ class Turn:
     def _answer(self) -> RunResult | None:
         """None: the model has been asked to correct it."""
         result = self._result(RunResultType.MESSAGE_RESPONSE)
-        if not (self._framing.is_typed and result.messages):
+        if not (self._options.is_typed and result.messages):
             return result
         try:
-            result.output = self._framing.read(result.messages[0].text)
+            result.output = self._options.read(result.messages[0].text)
         except ValueError as error:
             problem = abridged(str(error), _PROBLEM_LIMIT)
             if self._repairs_left <= 0:

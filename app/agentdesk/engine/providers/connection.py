@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from agentdesk.domain.errors import AgentdeskError, ProviderError
-from agentdesk.domain.events import EndEvent, ReasoningDelta, StatusEvent, StreamEvent, TextDelta
+from agentdesk.domain.events import EndEvent, ReasoningDelta, ReplyEvent, StatusEvent, TextDelta
 from agentdesk.domain.limits import check_reply_length
 from agentdesk.domain.prompt import Prompt
 from agentdesk.domain.providers import Endpoint, ModelInfo, Provider
@@ -30,10 +30,10 @@ class Receiver(Protocol):
     def begun(self) -> bool:
         """Part of the reply has come, so the request must not be sent again."""
 
-    def take(self, event: StreamEvent) -> None: ...
+    def take(self, event: ReplyEvent) -> None: ...
 
 
-class Connection:
+class ProviderConnection:
     def __init__(
         self, desk: "Desk", agent: AgentSpec, report: Callable[[StatusEvent], None]
     ) -> None:
@@ -47,7 +47,7 @@ class Connection:
 
     async def open(self) -> ModelInfo:
         if self.model is None:
-            model = await self._persist(self._connect, lambda: True)
+            model = await self._with_retries(self._connect, lambda: True)
             self.model = replace(model, context_size=model.context_size or self._agent.context_size)
         return self.model
 
@@ -68,7 +68,7 @@ class Connection:
                 "Check that it is still running, and retry.",
             )
 
-        return await self._persist(attempt, lambda: not reply.begun)
+        return await self._with_retries(attempt, lambda: not reply.begun)
 
     async def count_tokens(self, text: str) -> int | None:
         """None where the server cannot count. If it is failing, the request itself will say so."""
@@ -93,7 +93,7 @@ class Connection:
     def _serves(self, endpoint: Endpoint) -> None:
         self._served = endpoint
 
-    async def _persist(
+    async def _with_retries(
         self, attempt: Callable[[], Awaitable[Result]], harmless: Callable[[], bool]
     ) -> Result:
         for delay in RETRY_DELAYS:

@@ -12,7 +12,7 @@ from agentdesk.domain.errors import NotFoundError
 from agentdesk.domain.messages import MessageRole, SessionMessage
 from agentdesk.domain.prompt import Prompt
 from agentdesk.domain.text import well_formed, without_key
-from agentdesk.domain.wire import SETTINGS, WireTurn, current_tap
+from agentdesk.domain.wire import SETTINGS, WireTurn, current_recorder
 from agentdesk.store.store import Store
 from agentdesk.store.wire import Chain, digest
 from agentdesk.system.threads import in_thread
@@ -59,7 +59,7 @@ class _Turns:
         return Chain(digests, self.turn_at)
 
 
-class Wire:
+class ExchangeLog:
     """One session's record."""
 
     def __init__(self, store: Store, session_id: str) -> None:
@@ -74,11 +74,11 @@ class Wire:
     async def recording(self, outcome: Callable[[], SessionMessage | None]) -> AsyncIterator[None]:
         """The last request made within is kept with the message that `outcome` gives at the end."""
         exchange = _Exchange(self)
-        token = current_tap.set(exchange)
+        token = current_recorder.set(exchange)
         try:
             yield
         finally:
-            current_tap.reset(token)
+            current_recorder.reset(token)
             message = outcome()
             parts = exchange.close(message)
             if message and parts:
@@ -116,7 +116,7 @@ class Wire:
 
 
 class _Exchange:
-    def __init__(self, wire: Wire) -> None:
+    def __init__(self, wire: ExchangeLog) -> None:
         self._wire = wire
         self._prompt: Prompt | None = None
         self._key: str | None = None
@@ -171,5 +171,5 @@ class _Exchange:
 
 def expect_request(prompt: Prompt, key: str | None) -> None:
     """A provider is about to be given this prompt, and holds this key."""
-    if isinstance(exchange := current_tap.get(), _Exchange):
+    if isinstance(exchange := current_recorder.get(), _Exchange):
         exchange.expect(prompt, key)

@@ -35,7 +35,7 @@ _LARGEST_FILE = 200_000
 _MOST_IN_A_FILE = 500
 
 
-class KnownKeys:
+class Redactor:
     """Hides keys and puts them back.
 
     A placeholder holds a digest, so that it means the same key in every process.
@@ -107,7 +107,7 @@ class KnownKeys:
         """The keys that the text holds."""
         return {text[start:end] for start, end in self._places(text)}
 
-    def hidden(self, text: str, unless_in: str = "") -> str:
+    def redact(self, text: str, unless_in: str = "") -> str:
         """The text with a placeholder for each key, apart from those that `unless_in` holds."""
         pieces, position = [], 0
         for start, end in self._places(text):
@@ -131,9 +131,9 @@ class KnownKeys:
             places.append((start, end))
         return places
 
-    def hidden_so_far(self, text: str) -> str:
+    def redact_so_far(self, text: str) -> str:
         """For text that was cut or is still arriving, and so may end inside a key."""
-        text = self.hidden(text)
+        text = self.redact(text)
         for key in (key for sought, key in self.sightings.items() if sought == key):
             start = text.find(key[:_TELLING], -len(key))
             while start >= 0 and not key.startswith(text[start:]):
@@ -145,12 +145,12 @@ class KnownKeys:
     def outcome(self, text: str, error: str | None, files: Iterable[SessionFile]) -> dict[str, Any]:
         """What is stored of a call that has ended."""
         return {
-            "result": self.hidden(text),
-            "error": error and self.hidden(error),
-            "files": [file.model_copy(update={"text": self.hidden(file.text)}) for file in files],
+            "result": self.redact(text),
+            "error": error and self.redact(error),
+            "files": [file.model_copy(update={"text": self.redact(file.text)}) for file in files],
         }
 
-    def restored(self, text: str, source: str) -> str:
+    def restore(self, text: str, source: str) -> str:
         """Only those that `source` holds, so that no key can be written to another file."""
         if not PLACEHOLDER.search(text):
             return text

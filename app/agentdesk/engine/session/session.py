@@ -16,7 +16,7 @@ from agentdesk.domain.messages import MessageRole, SessionMessage
 from agentdesk.domain.rules import Rule
 from agentdesk.domain.sessions import SessionInfo
 from agentdesk.engine.context.history import History
-from agentdesk.engine.providers.recording import Wire
+from agentdesk.engine.providers.recording import ExchangeLog
 from agentdesk.engine.session.given_messages import add_given, as_message
 from agentdesk.engine.session.tool_results import cancel_abandoned
 from agentdesk.system.threads import in_thread
@@ -36,7 +36,7 @@ class Session:
         self.store = desk.store
         self.id = session_id
         self.history = History(desk.store, session_id)
-        self.wire = Wire(desk.store, session_id)
+        self.wire = ExchangeLog(desk.store, session_id)
         self.reply: Reply | None = None
         """The reply that this process is streaming into it."""
         self._listeners: list[Listener] = []
@@ -73,9 +73,9 @@ class Session:
 
     async def delete(self) -> None:
         """Remove the session and its files for good."""
-        from agentdesk.service.sessions import Shelf
+        from agentdesk.service.sessions import Sessions
 
-        shelf = Shelf(self.desk)
+        shelf = Sessions(self.desk)
         shelf.delete(self.id)
         await in_thread(shelf.purge, self.id)
 
@@ -146,7 +146,7 @@ class Session:
         if self._claimant is claimant:
             yield
             return
-        self.store.arrears.pay()
+        self.store.deferred.retry()
         self.store.sessions.claim(self.id)
         self._claimant = claimant
         try:
@@ -170,10 +170,10 @@ class Session:
 
     async def add_queued(self) -> SessionMessage | None:
         """Store the oldest message of the queue, which leaves the queue in the same step."""
-        if not self.store.unsent.queue(self.id):
+        if not self.store.drafts.queue(self.id):
             return None
         with self.claim():
-            for place, message in self.store.unsent.queue(self.id).items():
+            for place, message in self.store.drafts.queue(self.id).items():
                 return await self._add(message, place)
         return None
 
@@ -186,7 +186,7 @@ class Session:
             with self.store.database.write(durable=True):
                 stored = add_given(self, message)
                 if queued_at is not None:
-                    self.store.unsent.dequeue(queued_at)
+                    self.store.drafts.dequeue(queued_at)
         if message.role == MessageRole.USER:
             del self._next_files[:waiting]
         return stored

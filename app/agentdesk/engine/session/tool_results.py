@@ -50,7 +50,7 @@ def close_round(session: "Session") -> None:
                 session.append(_outcome(session, call).model_copy(update=pending))
 
 
-def deliver_late(session: "Session") -> None:
+def append_late_results(session: "Session") -> None:
     """Append each result that has come since the model was told that it was pending."""
     store = session.store
     for call in map(store.calls.get, session.history.pending):
@@ -70,7 +70,7 @@ def cancel_abandoned(session: "Session") -> None:
             drop(session, call, NOT_STARTED, "The user left this branch.")
 
 
-def halt(session: "Session") -> None:
+def cancel_after_stop(session: "Session") -> None:
     """After the user has stopped a turn, leave nothing that would make an open app go on."""
     calls = session.store.calls
     with session.store.database.write():

@@ -24,31 +24,31 @@ from agentdesk.engine.agent import Agent
 from agentdesk.engine.security.api_keys import tool_environment
 from agentdesk.engine.security.permissions import Permissions
 from agentdesk.engine.session.session import Session
-from agentdesk.plugin_host.event_loops import at_home
+from agentdesk.plugin_host.event_loops import on_engine_loop
 from agentdesk.store.calls import OUTPUT_TAIL
 from agentdesk.system.files import replace_file
 
 POLL_SECONDS = 0.1
 QUESTION_TOOL = "ask_user"
 _KEPT = 2 * OUTPUT_TAIL
-Patience = Callable[[ToolCall], bool]
+WaitPolicy = Callable[[ToolCall], bool]
 """Says of a call that waits whether the run should wait with it."""
 
 
 class CallContext(ToolContext):
     def __init__(
-        self, session: Session, agent: Agent, call: ToolCall, wait_for: Patience = lambda _: False
+        self, session: Session, agent: Agent, call: ToolCall, wait_for: WaitPolicy = lambda _: False
     ) -> None:
         self.agent = agent.spec
         self.session_id = session.id
         self.workspace = Path(call.workspace)
         self.session = session
         self.call = call
-        self.parked = False
+        self.unanswered = False
         """It asked a question that nobody is here to answer."""
         self.stopped = False
         """Nobody waits for its result any more."""
-        self.keys = session.desk.keys
+        self.redactor = session.desk.redactor
         self._saved = agent.saved
         self._wait_for = wait_for
         self._printed: list[str] = []
@@ -75,7 +75,7 @@ class CallContext(ToolContext):
         return Permissions(allow, {*rules.deny, *self.agent.deny}, self.workspace, desk)
 
     def printed(self) -> str:
-        return self.keys.hidden_so_far(as_shown("".join(self._printed)))
+        return self.redactor.redact_so_far(as_shown("".join(self._printed)))
 
     def take_news(self) -> dict[str, Any]:
         """The fields of the call that the tool has reported since this was last asked."""
@@ -83,9 +83,9 @@ class CallContext(ToolContext):
             news, self._news = self._news, {}
         # Keys are hidden before the text is cut to size, which might cut one in two.
         if "output" in news:
-            news["output"] = self.keys.hidden_so_far(as_shown(news["output"]))[-OUTPUT_TAIL:]
+            news["output"] = self.redactor.redact_so_far(as_shown(news["output"]))[-OUTPUT_TAIL:]
         if "progress_text" in news:
-            news["progress_text"] = self.keys.hidden_so_far(news["progress_text"])[:200]
+            news["progress_text"] = self.redactor.redact_so_far(news["progress_text"])[:200]
         return news
 
     @cached_property
@@ -143,42 +143,42 @@ class CallContext(ToolContext):
     async def search_attachments(self, query: str, file_name: str = "") -> str:
         from agentdesk.engine.attachments import search
 
-        return await at_home(search.search(self.session, query, file_name))
+        return await on_engine_loop(search.search(self.session, query, file_name))
 
     async def read_attachment(self, file_name: str = "", start: str = "") -> str:
         from agentdesk.engine.attachments import search
 
-        return await at_home(search.read(self.session, file_name, start))
+        return await on_engine_loop(search.read(self.session, file_name, start))
 
     def with_keys(self, text: str, source: str) -> str:
-        return self.keys.restored(text, source)
+        return self.redactor.restore(text, source)
 
     def write_file(self, path: Path, before: bytes | None, after: bytes) -> None:
-        held = self.keys.within((before or b"").decode(errors="replace"))
+        held = self.redactor.within((before or b"").decode(errors="replace"))
         keys = [key.encode(errors="replace") for key in held]
         self.session.store.file_changes.record(self.call, path, before, after, keys)
         path.parent.mkdir(parents=True, exist_ok=True)
         replace_file(path, after)
 
     async def ask(self, question: str, schema: dict[str, Any] | None = None) -> str | None:
-        return await at_home(self._ask(question, schema))
+        return await on_engine_loop(self._ask(question, schema))
 
     async def offer_extra(self, module: str) -> bool:
         async def offer() -> bool:
             return self.session.desk.extras.offer(module, self.session)
 
-        return await at_home(offer())
+        return await on_engine_loop(offer())
 
     async def _ask(self, question: str, schema: dict[str, Any] | None) -> str | None:
         calls = self.session.store.calls
         if calls.state(self.call.id) != CallState.RUNNING:  # A blocked tool may outlast its call.
             return None
-        asked = self._question(self.keys.hidden(well_formed(question)), schema)
+        asked = self._question(self.redactor.redact(well_formed(question)), schema)
         self._asked.add(asked.id)
         while not (asked := calls.get(asked.id)).state.ended:
-            self.parked = not self._wait_for(asked)
+            self.unanswered = not self._wait_for(asked)
             await asyncio.sleep(POLL_SECONDS)
-        self.parked = False
+        self.unanswered = False
         return calls.result(asked.id) if asked.state is CallState.DONE else None
 
     def _question(self, question: str, schema: dict[str, Any] | None) -> ToolCall:

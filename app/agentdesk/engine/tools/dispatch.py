@@ -7,27 +7,27 @@ from itertools import groupby
 from agentdesk.domain.calls import CallState, ToolCall, ToolType
 from agentdesk.domain.errors import NotFoundError
 from agentdesk.engine.agent import Agent
-from agentdesk.engine.agent_choice import maker_of
+from agentdesk.engine.agent_choice import agent_of_call
 from agentdesk.engine.session.session import Session
 from agentdesk.engine.session.tool_results import NOT_STARTED
-from agentdesk.engine.tools.context import CallContext, Patience
+from agentdesk.engine.tools.context import CallContext, WaitPolicy
 from agentdesk.engine.tools.execution import execute
-from agentdesk.engine.tools.review import Admission
-from agentdesk.engine.tools.toolset import Offer, gather_tools
+from agentdesk.engine.tools.review import CallReviewer
+from agentdesk.engine.tools.toolset import AvailableTool, gather_tools
 from agentdesk.store.calls import OPEN
 
 _BLOCKING = NOT_STARTED | {CallState.INTERRUPTED}
-_NO_MAKER = "The agent that made this call no longer exists, so it was not started."
+_NO_AGENT = "The agent that made this call no longer exists, so it was not started."
 
 
 class Dispatcher:
     def __init__(
-        self, session: Session, agent: Agent, offers: dict[str, Offer], wait_for: Patience
+        self, session: Session, agent: Agent, tools: dict[str, AvailableTool], wait_for: WaitPolicy
     ) -> None:
-        self.admission = Admission(session, agent, offers)
+        self.reviewer = CallReviewer(session, agent, tools)
         self._session = session
         self._agent = agent
-        self._offers = offers
+        self._tools = tools
         self._wait_for = wait_for
         self._left: dict[str, CallState] = {}
         """The state in which the last pass left each call."""
@@ -50,11 +50,11 @@ class Dispatcher:
         if not (unstarted := [call for call in calls if call.state in NOT_STARTED]):
             return await self._advance_round(calls)
         try:
-            maker = maker_of(unstarted[0], session, self._agent)
+            maker = agent_of_call(unstarted[0], session, self._agent)
         except NotFoundError:
             for call in unstarted:
                 session.announce(
-                    calls_table.move(call.id, NOT_STARTED, CallState.FAILED, error=_NO_MAKER)
+                    calls_table.move(call.id, NOT_STARTED, CallState.FAILED, error=_NO_AGENT)
                 )
                 self._left[call.id] = CallState.FAILED
             return None
@@ -85,32 +85,32 @@ class Dispatcher:
     async def _advance(self, call_id: str) -> CallState:
         calls = self._session.store.calls
         call = calls.get(call_id)
-        offer = self._offers.get(call.tool_name)
+        available = self._tools.get(call.tool_name)
         # Only the program that holds a tool can run it.
-        foreign = call.source == "program" and (offer is None or offer.source != "program")
+        foreign = call.source == "program" and (available is None or available.source != "program")
         if call.state in NOT_STARTED and not foreign:
-            call = await self.admission.clear(call)
-            if offer and call.state is CallState.APPROVED:
-                await self._start(call, offer)
+            call = await self.reviewer.recheck(call)
+            if available and call.state is CallState.APPROVED:
+                await self._start(call, available)
                 call = calls.get(call_id)
         self._left[call_id] = call.state
         return call.state
 
-    async def _start(self, call: ToolCall, offer: Offer) -> None:
-        session, timeout = self._session, offer.tool.spec.timeout
-        if offer.is_answered:
+    async def _start(self, call: ToolCall, available: AvailableTool) -> None:
+        session, timeout = self._session, available.tool.spec.timeout
+        if available.is_answered:
             calls = session.store.calls
             session.announce(calls.move(call.id, {CallState.APPROVED}, CallState.AWAITING_RESULT))
-        elif offer.tool_type is ToolType.ASYNC and session.desk.database:
+        elif available.tool_type is ToolType.ASYNC and session.desk.database:
             from agentdesk.engine.tools.jobs import start_job
 
             await start_job(session, self._agent, call)
         else:  # No other process can reach a store in memory, so there a job runs here too.
-            if offer.tool_type is ToolType.SYNC:
+            if available.tool_type is ToolType.SYNC:
                 timeout = timeout or self._agent.spec.tool_timeout
             context = CallContext(session, self._agent, call, self._wait_for)
-            await execute(offer.tool, context, timeout)
+            await execute(available.tool, context, timeout)
 
     def _read_only(self, call: ToolCall) -> bool:
-        offer = self._offers.get(call.tool_name)
-        return bool(offer and offer.tool.spec.read_only)
+        available = self._tools.get(call.tool_name)
+        return bool(available and available.tool.spec.read_only)

@@ -13,7 +13,7 @@ from agentdesk.domain.calls import CallState, ToolCall, ToolCallResult
 from agentdesk.domain.errors import AgentdeskError, StoreError, ToolError
 from agentdesk.domain.files import SessionFile
 from agentdesk.domain.tools import AsyncTool, SyncTool, Tool
-from agentdesk.engine.security.redaction import KnownKeys
+from agentdesk.engine.security.redaction import Redactor
 from agentdesk.engine.session.tool_results import STOPPED, drop
 from agentdesk.engine.tools.context import CallContext
 from agentdesk.engine.tools.parameters import CallParameters
@@ -27,18 +27,20 @@ GRACE_SECONDS = 10
 """How long a cancelled tool may take to clean up."""
 _LARGE = 500_000
 _RUNNING = frozenset({CallState.RUNNING})
-_PARKED = "It stopped at a question, with nobody there to answer. Answer that, and run it again."
+_UNANSWERED = (
+    "It stopped at a question, with nobody there to answer. Answer that, and run it again."
+)
 
 
-def failure_text(error: BaseException, keys: KnownKeys) -> str:
+def failure_text(error: BaseException, redactor: Redactor) -> str:
     """What the model is told of an exception in a tool."""
     if isinstance(error, AgentdeskError):
-        return keys.hidden(str(error))
+        return redactor.redact(str(error))
     import traceback
 
     trace = "".join(traceback.format_exception(error))
-    logging.getLogger("agentdesk").info("A tool failed.\n%s", keys.hidden(trace))
-    return keys.hidden(f"{type(error).__name__}: {error}")
+    logging.getLogger("agentdesk").info("A tool failed.\n%s", redactor.redact(trace))
+    return redactor.redact(f"{type(error).__name__}: {error}")
 
 
 async def execute(tool: Tool, context: CallContext, timeout: float | None) -> None:
@@ -71,8 +73,8 @@ async def execute(tool: Tool, context: CallContext, timeout: float | None) -> No
         context.stopped = True
         if task.cancel():
             await asyncio.wait([task], timeout=GRACE_SECONDS)
-        if call.id not in session.store.arrears:
-            session.store.arrears.record(call.id, partial(_leave, context))
+        if call.id not in session.store.deferred:
+            session.store.deferred.record(call.id, partial(_leave, context))
 
 
 def _leave(context: CallContext) -> None:
@@ -81,7 +83,7 @@ def _leave(context: CallContext) -> None:
     if (state := calls.state(call.id)) == CallState.CANCELLED:
         calls.store_result(call.id, context.printed())
     elif state == CallState.RUNNING:
-        why = _PARKED if context.parked else "Its result could not be stored."
+        why = _UNANSWERED if context.unanswered else "Its result could not be stored."
         session.announce(calls.interrupt(call.id, why))
 
 
@@ -92,7 +94,7 @@ async def _watch(
     session, calls, call = context.session, context.session.store.calls, context.call
     spent = 0.0
     while not (await asyncio.wait([task], timeout=REPORT_SECONDS))[0]:
-        if calls.state(call.id) != CallState.RUNNING or context.parked:
+        if calls.state(call.id) != CallState.RUNNING or context.unanswered:
             return
         if news := context.take_news():
             with suppress(StoreError):  # A lost report is no reason to stop work halfway.
@@ -122,12 +124,12 @@ async def _finish(
     store, call_id = context.session.store, context.call.id
 
     def record() -> ToolCall | None:
-        outcome = context.keys.outcome(text, error, files)
+        outcome = context.redactor.outcome(text, error, files)
         move = partial(store.calls.move, call_id, _RUNNING, state, **outcome)
-        return store.arrears.record(call_id, move)
+        return store.deferred.record(call_id, move)
 
     # The call may have made a secret file, or changed one.
-    await in_thread(context.keys.read_files, context.workspace)
+    await in_thread(context.redactor.read_files, context.workspace)
     context.session.announce(await in_thread(record) if len(text) > _LARGE else record())
 
 
@@ -147,5 +149,5 @@ async def _invoke(tool: Tool, call: ToolCall, desk: "Desk") -> ToolCallResult:
         if result.files:
             result.files = await desk.attachments.from_tool(result.files)
     except (Exception, SystemExit) as error:  # noqa: BLE001
-        return ToolCallResult(tool_call=call, error=failure_text(error, desk.keys))
+        return ToolCallResult(tool_call=call, error=failure_text(error, desk.redactor))
     return result

@@ -23,7 +23,7 @@ from agentdesk.domain.specs import AgentSpec
 from agentdesk.engine.agent import Agent
 from agentdesk.engine.desk import Desk
 from agentdesk.engine.security.api_keys import job_environment
-from agentdesk.engine.security.redaction import KnownKeys
+from agentdesk.engine.security.redaction import Redactor
 from agentdesk.engine.session.session import Session
 from agentdesk.engine.tools.context import CallContext
 from agentdesk.engine.tools.execution import execute
@@ -48,7 +48,7 @@ async def start_job(session: Session, agent: Agent, call: ToolCall) -> None:
         "built_in_only": desk.built_in_only,
         "agent": spec.model_dump(mode="json", exclude={"parameters"}, fallback=str),
         "parameters": inherit(session.parameters, spec.parameters),
-        "keys": desk.keys.sightings,
+        "keys": desk.redactor.sightings,
         "call": call.model_dump(mode="json"),
     }
     with open_log(desk.folders, "jobs") as log:
@@ -78,12 +78,12 @@ async def _serve(order: dict[str, Any]) -> None:
     call = ToolCall(**order["call"])
     agent = Agent(AgentSpec(**order["agent"], parameters=order["parameters"]))
     session = desk.session(call.session_id)
-    desk.keys.add_sightings(order["keys"].items())
+    desk.redactor.add_sightings(order["keys"].items())
     async with aclosing(desk):
         tool = (await gather_tools(agent, session))[call.tool_name].tool
         context = CallContext(session, agent, call, lambda _: True)
         try:
-            with logging_without(desk.keys):
+            with logging_without(desk.redactor):
                 await execute(tool, context, tool.spec.timeout)
         except StoreError as error:
             if isinstance(error, DamagedStoreError):
@@ -95,10 +95,10 @@ async def _outlast_full_disk(store: Store) -> None:
     """This process has the only copy of a result that could not be stored."""
     path = store.database.path
     for _ in range(_PATIENCE_SECONDS // RETRY_SECONDS):
-        if not (store.arrears and path and path.exists()):
+        if not (store.deferred and path and path.exists()):
             return
         await asyncio.sleep(RETRY_SECONDS)
-        store.arrears.pay()
+        store.deferred.retry()
 
 
 _LONGEST_LINE = 1_000_000
@@ -106,7 +106,7 @@ _DISCARD = "import os\nwhile os.read(0, 65536): pass"
 
 
 @contextmanager
-def logging_without(keys: KnownKeys) -> Iterator[None]:
+def logging_without(redactor: Redactor) -> Iterator[None]:
     """For a process whose stdout and stderr are both the log."""
     log, (source, sink) = os.dup(2), os.pipe()
 
@@ -114,7 +114,7 @@ def logging_without(keys: KnownKeys) -> Iterator[None]:
         with open(source, encoding="utf-8", errors="replace", closefd=False) as pipe:
             for line in iter(lambda: pipe.readline(_LONGEST_LINE), ""):
                 with suppress(OSError):
-                    os.write(log, keys.hidden(line).encode())
+                    os.write(log, redactor.redact(line).encode())
 
     copying = started(copy)
     _lead_to(sink)

@@ -17,7 +17,7 @@ from agentdesk.engine.tools.context import CallContext
 from agentdesk.engine.tools.execution import failure_text
 from agentdesk.engine.tools.loop_guard import LoopGuard
 from agentdesk.engine.tools.mending import meant_arguments, meant_json, meant_tool
-from agentdesk.engine.tools.toolset import Offer
+from agentdesk.engine.tools.toolset import AvailableTool
 from agentdesk.system.threads import in_thread
 
 _RECOVERED = "The model wrote this as text, not as a proper call."
@@ -25,16 +25,16 @@ _LITERAL = "It holds the placeholder of a hidden key, which would be used in pla
 _CHANGED = "What it would do has changed since it was shown."
 
 
-class Admission:
-    def __init__(self, session: Session, agent: Agent, offers: dict[str, Offer]) -> None:
+class CallReviewer:
+    def __init__(self, session: Session, agent: Agent, tools: dict[str, AvailableTool]) -> None:
         self._session = session
         self._agent = agent
-        self._offers = offers
-        self._keys = session.desk.keys
+        self._tools = tools
+        self._redactor = session.desk.redactor
         self._knows_keys = False
         self._learning = asyncio.Lock()
 
-    async def admit(self, end: EndEvent, guard: LoopGuard) -> list[ToolCall]:
+    async def review_new(self, end: EndEvent, guard: LoopGuard) -> list[ToolCall]:
         """A reply's calls, each in its first state."""
         workspace = self._session.info.workspace
         calls = [await in_thread(self._read, request, end, workspace) for request in end.calls]
@@ -51,7 +51,7 @@ class Admission:
             calls[place] = call.model_copy(update=changes)
         return calls
 
-    async def clear(self, call: ToolCall) -> ToolCall:
+    async def recheck(self, call: ToolCall) -> ToolCall:
         """Assess a call whose turn has come. If it is `approved` afterwards, it may run."""
         changes = await self._assess(call)
         if all(getattr(call, name) == value for name, value in changes.items()):
@@ -62,7 +62,7 @@ class Admission:
         moved = calls.move(call.id, {call.state}, if_revision=call.revision, **changes)
         # A decision that came meanwhile has not been assessed.
         if moved is None and (call := calls.get(call.id)).state is CallState.APPROVED:
-            return await self.clear(call)
+            return await self.recheck(call)
         return self._session.announce(moved) or call
 
     async def review(self, call: ToolCall) -> tuple[CallReview, Verdict]:
@@ -70,10 +70,10 @@ class Admission:
         return self._judged(call, await self._tools_review(call))
 
     def _judged(self, call: ToolCall, review: CallReview) -> tuple[CallReview, Verdict]:
-        offer = self._offers[call.tool_name]
+        available = self._tools[call.tool_name]
         permissions = CallContext(self._session, self._agent, call).permissions
-        verdict = permissions.judge(call.tool_name, offer.approval, review)
-        acts = verdict.outcome != "deny" and not offer.tool.spec.read_only
+        verdict = permissions.judge(call.tool_name, available.approval, review)
+        acts = verdict.outcome != "deny" and not available.tool.spec.read_only
         if acts and _uses_placeholder(call, review):
             verdict = Verdict("ask", _LITERAL)
         return self._without_keys(call, review), verdict
@@ -82,7 +82,7 @@ class Admission:
         """A diff quotes its file. What the model itself wrote is always shown as it is."""
         written = "\n".join(map(str, call.arguments.values()))
         previews = [
-            p.model_copy(update={"text": self._keys.hidden(p.text, unless_in=written)})
+            p.model_copy(update={"text": self._redactor.redact(p.text, unless_in=written)})
             for p in review.previews
         ]
         return review.model_copy(update={"previews": previews})
@@ -90,23 +90,23 @@ class Admission:
     async def _tools_review(self, call: ToolCall) -> CallReview:
         async with self._learning:  # Calls that start together must not each run the key's command.
             if not self._knows_keys:
-                await self._keys.learn(self._agent.spec)
-                await in_thread(self._keys.read_files, Path(call.workspace))
+                await self._redactor.learn(self._agent.spec)
+                await in_thread(self._redactor.read_files, Path(call.workspace))
                 self._knows_keys = True
-        offer = self._offers.get(call.tool_name)
-        if offer is None:
-            known = ", ".join(self._offers) or "none"
+        available = self._tools.get(call.tool_name)
+        if available is None:
+            known = ", ".join(self._tools) or "none"
             raise ToolError(f"There is no tool {call.tool_name!r}. The tools are: {known}.")
 
         def work() -> CallReview:
-            check(call.arguments, offer.tool.spec.json_schema(), "these arguments")
-            review: object = offer.tool.review(call.model_copy(deep=True))
+            check(call.arguments, available.tool.spec.json_schema(), "these arguments")
+            review: object = available.tool.review(call.model_copy(deep=True))
             if not isinstance(review, CallReview):
                 raise ToolError(
                     f"The tool's review returned {type(review).__name__}, not a CallReview.",
                     "It must be a plain `def`.",
                 )
-            self._keys.read_files(None, review.reads + review.writes)
+            self._redactor.read_files(None, review.reads + review.writes)
             return review
 
         with CallContext(self._session, self._agent, call).entered():
@@ -114,10 +114,14 @@ class Admission:
 
     def _read(self, request: CallRequest, end: EndEvent, workspace: Path) -> ToolCall:
         fields: dict[str, Any] = {"error": request.error}
-        name, schema = meant_tool(request.name, self._offers), {}
-        if offer := self._offers.get(name):
-            schema = offer.tool.spec.json_schema()
-            fields |= {"source": offer.source, "tool_type": offer.tool_type, "input_schema": schema}
+        name, schema = meant_tool(request.name, self._tools), {}
+        if available := self._tools.get(name):
+            schema = available.tool.spec.json_schema()
+            fields |= {
+                "source": available.source,
+                "tool_type": available.tool_type,
+                "input_schema": schema,
+            }
         if request.recovered:
             fields |= {"must_ask": True, "why_asked": _RECOVERED}
         cut = end.reason != "stop" and request is end.calls[-1]
@@ -139,7 +143,7 @@ class Admission:
         try:
             review = await self._tools_review(call)
         except Exception as error:  # noqa: BLE001
-            return {"state": CallState.FAILED, "error": failure_text(error, self._keys)}
+            return {"state": CallState.FAILED, "error": failure_text(error, self._redactor)}
         review, verdict = self._judged(call, review)
         if verdict.outcome == "deny":
             return {"review": review, "state": CallState.DENIED, "error": verdict.why}
@@ -154,8 +158,8 @@ class Admission:
     def _changes_things(self, calls: Sequence[ToolCall]) -> bool:
         return any(
             not call.state.ended
-            and (offer := self._offers.get(call.tool_name))
-            and not offer.tool.spec.read_only
+            and (available := self._tools.get(call.tool_name))
+            and not available.tool.spec.read_only
             for call in calls
         )
 

@@ -25,7 +25,7 @@ BOX_SEPARATOR = "__"
 
 
 @dataclass(frozen=True, slots=True)
-class Offer:
+class AvailableTool:
     """A tool, with where it came from."""
 
     tool: Tool
@@ -60,37 +60,40 @@ def tool_sources(agent: Agent, desk: "Desk") -> dict[str, Tool | Toolbox | ToolS
     return found
 
 
-async def gather_tools(agent: Agent, session: Session) -> dict[str, Offer]:
+async def gather_tools(agent: Agent, session: Session) -> dict[str, AvailableTool]:
     """In a fixed order, because the order is part of the prompt that the server has cached."""
     sources = tool_sources(agent, session.desk)
-    offers: dict[str, Offer] = {}
+    tools: dict[str, AvailableTool] = {}
     opening = (
         _open(name, source, agent, session)
         for name, source in sources.items()
         if not isinstance(source, ToolSpec)
     )
-    for tools in await asyncio.gather(*opening):
-        offers |= {tool.spec.name: Offer(tool, "plugin") for tool in tools}
-    if offers:
+    for opened in await asyncio.gather(*opening):
+        tools |= {tool.spec.name: AvailableTool(tool, "plugin") for tool in opened}
+    if tools:
         await close_with_loop(session.desk.plugins)
     specified = [
         _specified(each, session) for each in sources.values() if isinstance(each, ToolSpec)
     ]
-    for offer in [*specified, *(Offer(tool, "program") for tool in agent.tools.values())]:
-        if offers.setdefault(offer.tool.spec.name, offer) is not offer:
-            raise _twice(agent, offer.tool.spec.name)
-    offer_attachments(offers, session)
-    return offers
+    for available in [
+        *specified,
+        *(AvailableTool(tool, "program") for tool in agent.tools.values()),
+    ]:
+        if tools.setdefault(available.tool.spec.name, available) is not available:
+            raise _twice(agent, available.tool.spec.name)
+    add_attachment_tools(tools, session)
+    return tools
 
 
-def offer_attachments(
-    offers: dict[str, Offer], session: Session, unstored: Sequence[SessionFile] = ()
+def add_attachment_tools(
+    tools: dict[str, AvailableTool], session: Session, unstored: Sequence[SessionFile] = ()
 ) -> None:
     """An agent that has tools also gets those that reach the rest of a big file."""
-    for name in session.desk.attachments.tools_for(session, unstored) if offers else ():
+    for name in session.desk.attachments.tools_for(session, unstored) if tools else ():
         with suppress(NotFoundError):  # By name, which loads no plugin after the built-in one.
             if isinstance(tool := session.desk.plugins.tool(name), Tool):
-                offers.setdefault(name, Offer(tool, "plugin"))
+                tools.setdefault(name, AvailableTool(tool, "plugin"))
 
 
 def _look_up(name: str, desk: "Desk") -> Tool | Toolbox | ToolSpec:
@@ -105,13 +108,13 @@ def _look_up(name: str, desk: "Desk") -> Tool | Toolbox | ToolSpec:
         raise NotFoundError(error.message, error.hint + also) from None
 
 
-def _specified(spec: ToolSpec, session: Session) -> Offer:
+def _specified(spec: ToolSpec, session: Session) -> AvailableTool:
     """Outside a program, an executor is a plugin's code, and asks like any other."""
     tool = tool_for(spec)
     is_own = isinstance(tool, DeclaredTool) or session.info.driver == "program"
     if isinstance(tool, ExecutedTool):
         tool = session.desk.plugins.contained(tool, tool.executor.__module__)
-    return Offer(tool, "program" if is_own else "plugin")
+    return AvailableTool(tool, "program" if is_own else "plugin")
 
 
 def _twice(agent: Agent, name: str) -> DefinitionError:

@@ -43,7 +43,7 @@ _PASSING = (408, 409, 425, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524, 529
 _STATUS_OF = {"rate_limit_exceeded": 429, "server_error": 500, "server_is_overloaded": 503}
 
 
-class Complaint:
+class ParsedError:
     def __init__(self, status: int, body: str, headers: Mapping[str, str]) -> None:
         """`status` is 0 for an error that came under HTTP 200, whose code may then give one."""
         self.details, self.message = _read(body)
@@ -83,7 +83,7 @@ class Complaint:
         return self.status == 413 or self._says(_TOO_LARGE)
 
     @property
-    def may_pass(self) -> bool:
+    def is_retryable(self) -> bool:
         if (told := self._headers.get("x-should-retry")) in ("true", "false"):
             return told == "true"
         if self.status == 402:

@@ -8,7 +8,7 @@ from typing import Any
 from agentdesk.domain.errors import ContextOverflowError, ProviderError
 from agentdesk.domain.text import one_line, without_key
 from agentdesk.net.servers.address import Address
-from agentdesk.net.servers.error_parsing import Complaint
+from agentdesk.net.servers.error_parsing import ParsedError
 
 _CHECK_URL = "Check base_url: it should be the API's address, as in http://127.0.0.1:8080/v1."
 
@@ -87,35 +87,35 @@ class ServerFailures:
         return self.refusal(0, json.dumps({"error": error}), {})
 
     def refusal(self, status: int, body: str, headers: Mapping[str, str]) -> ProviderError:
-        complaint = Complaint(status, without_key(body, self._key), headers)
-        status, quoted = complaint.status, self._quote(complaint.message)
-        if complaint.is_overflow:
+        parsed = ParsedError(status, without_key(body, self._key), headers)
+        status, quoted = parsed.status, self._quote(parsed.message)
+        if parsed.is_overflow:
             return ContextOverflowError(
                 f"The conversation does not fit the model's context window: {quoted}",
                 "Shorten it, start a new session, or give the model a larger context.",
-                prompt_tokens=complaint.prompt_tokens,
-                context_size=complaint.context_size,
+                prompt_tokens=parsed.prompt_tokens,
+                context_size=parsed.context_size,
             )
-        if complaint.is_unknown_model:
+        if parsed.is_unknown_model:
             return UnknownModelError(
                 f"{self._server} does not have that model: {quoted}", "Check the model's name."
             )
-        if complaint.is_unknown_path:
+        if parsed.is_unknown_path:
             return NoSuchApiError(
                 f"{self._server} has no such API (HTTP {status}): {quoted}", _CHECK_URL
             )
-        what, hint = self._advice(complaint, headers.get("location", ""))
+        what, hint = self._advice(parsed, headers.get("location", ""))
         error = RefusalError(
             f"{self._server} {what}{f' (HTTP {status})' if status else ''}: {quoted}",
             hint,
-            retryable=complaint.may_pass,
-            retry_after=complaint.wait,
+            retryable=parsed.is_retryable,
+            retry_after=parsed.wait,
         )
-        error.status, error.said = status, f"{complaint.words} {complaint.details.get('param')}"
+        error.status, error.said = status, f"{parsed.words} {parsed.details.get('param')}"
         return error
 
-    def _advice(self, complaint: Complaint, location: str) -> tuple[str, str]:
-        status, refused = complaint.status, "refused the request"
+    def _advice(self, parsed: ParsedError, location: str) -> tuple[str, str]:
+        status, refused = parsed.status, "refused the request"
         if 300 <= status < 400:
             target = self._quote(location.partition("?")[0]).rstrip(".")
             return f"redirects to {target}", "If you trust that address, make it the base_url."
@@ -124,14 +124,14 @@ class ServerFailures:
         if status in (401, 403):
             what = "refused the API key" if self._key else "wants an API key"
             return what, "Check the key that the agent's api_key_env or api_key_command gives."
-        if complaint.is_too_large:
+        if parsed.is_too_large:
             return refused, "Send less: use /compact, or give the agent a smaller context_size."
         if status in (402, 429):
-            first = "Wait and try again, or check" if complaint.may_pass else "Check"
+            first = "Wait and try again, or check" if parsed.is_retryable else "Check"
             return "is limiting requests", f"{first} your quota and credit."
-        if complaint.is_about_tools:
+        if parsed.is_about_tools:
             return refused, "Choose a model that can call tools, or take the agent's tools away."
-        if complaint.may_pass or not status:
+        if parsed.is_retryable or not status:
             return "failed", "Try again, or look at the server's log."
         return refused, "Check the agent's model and sampling settings."
 

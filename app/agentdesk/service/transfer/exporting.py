@@ -12,7 +12,7 @@ def export_session(
     desk: Desk, session_id: str, *, as_json: bool, ensure_ascii: bool = False
 ) -> Iterator[str]:
     """The document in pieces, as JSON or else as Markdown. It blocks."""
-    store, keys = desk.store, desk.keys
+    store, keys = desk.store, desk.redactor
     keys.read_environment(named_variables(None, desk.agents))
     keys.read_files(store.sessions.get(session_id).workspace)
     if as_json:

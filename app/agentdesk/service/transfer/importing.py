@@ -19,7 +19,7 @@ from agentdesk.service.transfer.json_stream import read_records, text_in
 from agentdesk.service.transfer.llm_logs import read_llm
 from agentdesk.service.transfer.native import FORMAT, read_native
 from agentdesk.service.transfer.openai_chat import read_openai
-from agentdesk.service.transfer.writer import Filing
+from agentdesk.service.transfer.writer import SessionWriter
 from agentdesk.store.lifecycle import Lifecycle
 from agentdesk.store.store import Store
 
@@ -71,14 +71,14 @@ def import_sessions(
 def _file(store: Store, conversation: Conversation, workspace: Path) -> str:
     origin = str(conversation.origin)
     if session_id := Lifecycle(store).imported_from(origin):
-        Filing(store, conversation).extend(session_id)
+        SessionWriter(store, conversation).extend(session_id)
         return session_id
     # A session of the user's own is recognised, but a file that names it never writes to it.
     with suppress(NotFoundError):
         own = store.sessions.get(origin.removeprefix("agentdesk:")).session_id
-        if not Filing(store, conversation).lacking(own):
+        if not SessionWriter(store, conversation).lacking(own):
             return own
-    return Filing(store, conversation).create(workspace)
+    return SessionWriter(store, conversation).create(workspace)
 
 
 class _Reading:

@@ -24,7 +24,7 @@ _BATCH_CHARACTERS = 150_000
 _NOT_RUN = "It is history from another session, where it had not finished."
 
 
-class Filing:
+class SessionWriter:
     """One conversation going into one session."""
 
     def __init__(self, store: Store, conversation: Conversation) -> None:

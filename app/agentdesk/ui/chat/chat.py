@@ -15,14 +15,14 @@ from agentdesk.engine.agent_choice import Choice, NoAgentError, choose
 from agentdesk.engine.desk import Desk, elsewhere, workspace_at
 from agentdesk.engine.session.session import Session
 from agentdesk.service import runner
-from agentdesk.service.autonomous import Autonomy
+from agentdesk.service.autonomous import AutonomousRun
 from agentdesk.system.threads import in_thread
 from agentdesk.ui.approval.pane import ApprovalPane
 from agentdesk.ui.chat.completion import complete
 from agentdesk.ui.chat.composer import Composer
-from agentdesk.ui.chat.engine_events import Follower
-from agentdesk.ui.chat.sidebar_presenter import Overview
-from agentdesk.ui.chat.status_presenter import Readout
+from agentdesk.ui.chat.engine_events import EngineEvents
+from agentdesk.ui.chat.sidebar_presenter import SidebarPresenter
+from agentdesk.ui.chat.status_presenter import StatusPresenter
 from agentdesk.ui.chat.suggestions import Suggestions
 from agentdesk.ui.chat.warm_up import warm_up
 from agentdesk.ui.files.tray import Tray
@@ -41,12 +41,12 @@ class Chat:
         self.app = app
         self.screen = app.main
         self.desk = Desk.user(built_in_only=launch.built_in_only)
-        self._follower = Follower(self)
-        self.live = runner.Live(self.desk, self._follower.hear)
-        self.overview = Overview(self)
+        self._events = EngineEvents(self)
+        self.live = runner.SessionRunner(self.desk, self._events.hear)
+        self.overview = SidebarPresenter(self)
         self.composer: Composer = Composer(self)
         self.tray: Tray = Tray(self)
-        self.readout = Readout(self)
+        self.readout = StatusPresenter(self)
         self.deleted: dict[str, float] = {}
         """Sessions whose deletion can still be undone, with when each was deleted."""
         self.plan_runs: dict[str, asyncio.Task[None]] = {}
@@ -78,8 +78,8 @@ class Chat:
         return self.session.info.workspace if self.session else self.workspace
 
     @property
-    def autonomy(self) -> Autonomy | None:
-        return self.live.autonomy.get(self.session_id)
+    def autonomous(self) -> AutonomousRun | None:
+        return self.live.autonomous.get(self.session_id)
 
     @property
     def shown_call(self) -> ToolCall | None:
@@ -89,7 +89,7 @@ class Chat:
         """Open what the command line asked for. A wrong name raises."""
         launch, desk, session = self._launch, self.desk, None
         await in_thread(lambda: (desk.config, desk.store))
-        desk.store.unsent.open_window()
+        desk.store.drafts.open_window()
         if launch.agent_id:
             desk.agents.source(launch.agent_id)
         if launch.session_id or launch.continue_last:
@@ -120,9 +120,9 @@ class Chat:
         if not prompt.is_attached:
             return
         self.composer.changed()
-        screen.run_worker(self._follower.watch(), group="watch")
-        screen.set_interval(1, self._follower.check_agent_files)
-        screen.set_interval(1, self._follower.check_writer)
+        screen.run_worker(self._events.watch(), group="watch")
+        screen.set_interval(1, self._events.check_agent_files)
+        screen.set_interval(1, self._events.check_writer)
         if not self.choice and not self.desk.agents.ids():
             screen.act("agent.add")
         await warming
@@ -130,20 +130,20 @@ class Chat:
         screen.set_timer(TIDY_SECONDS, partial(screen.perform, "sessions.tidy"))
 
     async def close(self) -> None:
-        failure = self.app.failure or self._follower.damage
+        failure = self.app.failure or self._events.damage
         try:
             self.composer.save()
         except StoreError as error:
             failure = error
         if isinstance(failure, StoreError) and (draft := self.screen.prompt.draft):
             self.app.failure = StoreError(f"{failure}\nYour draft may not be saved:\n\n{draft}")
-        self._follower.stopped = True
+        self._events.stopped = True
         if stopping := [task for task in self.plan_runs.values() if task.cancel()]:
             await asyncio.wait(stopping)
         await self.live.aclose()
-        self.desk.store.unsent.close_window()
-        for message_id, text in self._follower.unsaved.items():
-            if text and message_id in self.desk.store.arrears:
+        self.desk.store.drafts.close_window()
+        for message_id, text in self._events.unsaved.items():
+            if text and message_id in self.desk.store.deferred:
                 before = self.app.failure or failure or f"{self.desk.database} cannot be written."
                 self.app.failure = StoreError(f"{before}\nThis reply was not saved:\n\n{text}")
         if self.deleted:
@@ -163,7 +163,7 @@ class Chat:
         if not self.session:
             self.session = self.desk.new_session(self.workspace)
             self.screen.transcript.show(self.session)
-            self.desk.store.unsent.save_draft(None, SessionMessage())
+            self.desk.store.drafts.save_draft(None, SessionMessage())
         if self.choice:
             self.choice.keep(self.session)
         return self.session

@@ -42,14 +42,14 @@ class Composer:
         )
 
     def save(self) -> None:
-        self._chat.desk.store.arrears.record(self, self._save)
+        self._chat.desk.store.deferred.record(self, self._save)
 
     def _save(self) -> None:
-        unsent, session_id = self._chat.desk.store.unsent, self._chat.session_id
+        drafts, session_id = self._chat.desk.store.drafts, self._chat.session_id
         text = "\n\n".join(filter(None, [*self._leaving, self._prompt.draft]))
         draft = SessionMessage(text=text, files=self._chat.tray.files)
         if (session_id, draft) != self._saved:
-            unsent.save_draft(session_id, draft)
+            drafts.save_draft(session_id, draft)
             self._saved = session_id, draft
 
     def restore(self) -> None:
@@ -57,9 +57,9 @@ class Composer:
         chat, session = self._chat, self._chat.session
         if session and not chat.running and not session.waiting_calls():
             chat.live.take_queue(session.id)
-        unsent = chat.desk.store.unsent
-        draft = unsent.draft(chat.session_id)
-        self._saved = None if unsent.is_inherited(chat.session_id) else (chat.session_id, draft)
+        drafts = chat.desk.store.drafts
+        draft = drafts.draft(chat.session_id)
+        self._saved = None if drafts.is_inherited(chat.session_id) else (chat.session_id, draft)
         self._prompt.set_draft(draft.text)
         chat.tray.restore(draft)
 
@@ -75,7 +75,7 @@ class Composer:
 
     def show_queue(self) -> None:
         session_id = self._chat.session_id
-        queue = self._chat.desk.store.unsent.queue(session_id) if session_id else {}
+        queue = self._chat.desk.store.drafts.queue(session_id) if session_id else {}
         self.queue_row.display = bool(queue)
         if queue:
             texts = " · ".join(message.text[:200] for message in queue.values())
@@ -99,7 +99,7 @@ class Composer:
         self._timer = None
         try:
             # Another program's write must not hold up typing. The draft is then saved late.
-            with suppress(LockedStoreError), self._chat.desk.store.database.in_haste():
+            with suppress(LockedStoreError), self._chat.desk.store.database.without_waiting():
                 self.save()
         except AgentdeskError as error:
             self._chat.app.clear_notifications()

@@ -10,7 +10,7 @@ from agentdesk.domain.errors import AgentdeskError, DamagedStoreError, NotFoundE
 from agentdesk.domain.messages import MessageRole
 from agentdesk.engine.loop.reply import UNSAVED
 from agentdesk.service import runner
-from agentdesk.service.watcher import InboxEvent, OutsideEvent
+from agentdesk.service.watcher import InboxEvent, StoreChangedEvent
 
 if TYPE_CHECKING:
     from agentdesk.ui.chat.chat import Chat
@@ -20,7 +20,7 @@ OFFER_SECONDS = 300
 _WAITING = events.StatusEvent("Waiting for the model")
 
 
-class Follower:
+class EngineEvents:
     def __init__(self, chat: "Chat") -> None:
         self._chat = chat
         self.damage: DamagedStoreError | None = None
@@ -31,7 +31,7 @@ class Follower:
         self._agent_files: object = None
         self._complaint = "", 0.0
 
-    def hear(self, session_id: str | None, event: runner.LiveEvent) -> None:
+    def hear(self, session_id: str | None, event: runner.RunnerEvent) -> None:
         if isinstance(event, events.MessageEvent) and event.message.error == UNSAVED:
             self.unsaved[event.message.id] = event.message.text
         if self.stopped:
@@ -76,20 +76,20 @@ class Follower:
         self._complaint = error, time.monotonic()
         self._chat.app.notify(error, severity="error")
 
-    def _take(self, session_id: str | None, event: runner.LiveEvent) -> None:
+    def _take(self, session_id: str | None, event: runner.RunnerEvent) -> None:
         chat, readout = self._chat, self._chat.readout
         here = session_id == chat.session_id
         match event:
             case InboxEvent():
                 chat.overview.take(event)
                 chat.show_calls()
-            case OutsideEvent(restored=True):
+            case StoreChangedEvent(restored=True):
                 self._follow_restore()
-            case OutsideEvent():
+            case StoreChangedEvent():
                 self._follow_outside()
             case runner.QueueEvent():
                 chat.composer.show_queue()
-            case runner.TurnEvent(running, error):
+            case runner.BusyEvent(running, error):
                 self._turn_changed(str(session_id), running, error)
             case events.ExtraEvent(reason=reason):
                 offer = f"{reason} To install it: {chat.screen.keys.label('extras')}"

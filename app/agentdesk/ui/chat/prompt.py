@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from agentdesk.ui.chat.suggestions import Suggestions
 
 
-class Prompt(Editor):
-    DEFAULT_CSS = "Prompt, Prompt:focus { max-height: 30vh; border-title-align: right; }"
+class PromptBox(Editor):
+    DEFAULT_CSS = "PromptBox, PromptBox:focus { max-height: 30vh; border-title-align: right; }"
 
     def __init__(self) -> None:
         super().__init__(placeholder="Message, / for commands, @ for files and agents")

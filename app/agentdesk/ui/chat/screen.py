@@ -12,7 +12,7 @@ from textual.screen import Screen
 from agentdesk.domain.errors import AgentdeskError
 from agentdesk.system.threads import in_thread
 from agentdesk.ui.actions import ACTIONS, Keys, bindings_for
-from agentdesk.ui.chat.prompt import Prompt
+from agentdesk.ui.chat.prompt import PromptBox
 from agentdesk.ui.chat.status import StatusLine
 from agentdesk.ui.gc_tuning import keep_pauses_short
 from agentdesk.ui.launch import Launch
@@ -34,7 +34,7 @@ class Area(Vertical):
 
 
 class ChatScreen(Screen[None]):
-    AUTO_FOCUS = "Prompt"
+    AUTO_FOCUS = "PromptBox"
     BINDINGS = bindings_for("screen")
     DEFAULT_CSS = """
     ChatScreen {
@@ -54,7 +54,7 @@ class ChatScreen(Screen[None]):
         self.keys = keys
         self.sidebar = Area(id="sidebar")
         self.transcript = Messages()
-        self.prompt = Prompt()
+        self.prompt = PromptBox()
         self.status = StatusLine()
         self.chat: Chat | None = None
         self._launch = launch
@@ -94,7 +94,7 @@ class ChatScreen(Screen[None]):
 
         self.run_worker(run(), description=handler)
 
-    def on_editor_submitted(self, event: Prompt.Submitted) -> None:
+    def on_editor_submitted(self, event: PromptBox.Submitted) -> None:
         self.perform("turns.submit", event.text)
 
     def on_text_area_changed(self) -> None:

@@ -24,7 +24,7 @@ LISTED = 50
 _NO_MARK = Content()
 
 
-class Overview:
+class SidebarPresenter:
     def __init__(self, chat: "Chat") -> None:
         self._chat = chat
         self.sessions = SessionList("Sessions")
@@ -71,7 +71,7 @@ class Overview:
 
     def show_sessions(self) -> None:
         chat = self._chat
-        listed = chat.desk.store.sessions.shelf(limit=LISTED + 1)
+        listed = chat.desk.store.sessions.listed(limit=LISTED + 1)
         asking = Counter(call.session_id for call in self.needing_user())
         busy = {call.session_id for call in self.calls}
         rows = [self._session_row(info, asking, busy) for info in listed[:LISTED]]

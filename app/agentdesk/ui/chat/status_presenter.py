@@ -30,7 +30,7 @@ _IN_AGENTS = (
 )
 
 
-class Readout:
+class StatusPresenter:
     def __init__(self, chat: "Chat") -> None:
         self._chat = chat
         self.activity: dict[str | None, StatusEvent] = {}
@@ -69,7 +69,7 @@ class Readout:
         hints = [Hint(screen.keys.label(a), text, partial(screen.act, a)) for a, text in offered]
         activity = self.activity.get(chat.session_id) or self.chore
         names = who(chat.spec)
-        if run := chat.autonomy:
+        if run := chat.autonomous:
             names = f"auto {run.written}/{run.turns}{' paused' * run.paused} · {names}"
         screen.status.show(Status(names, activity, self._waited(), self.usage), hints[:5])
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from textual.content import Content
 from textual.widgets import OptionList
 
-from agentdesk.ui.chat.prompt import Prompt
+from agentdesk.ui.chat.prompt import PromptBox
 from agentdesk.ui.widgets import plain
 from agentdesk.ui.widgets.rows import Rows
 
@@ -35,7 +35,7 @@ class Suggestions(Rows, can_focus=False):
     """
 
     def __init__(
-        self, prompt: Prompt, complete: Callable[[str, str], Awaitable[Sequence[Completion]]]
+        self, prompt: PromptBox, complete: Callable[[str, str], Awaitable[Sequence[Completion]]]
     ) -> None:
         super().__init__()
         self._prompt = prompt

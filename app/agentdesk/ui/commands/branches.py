@@ -58,7 +58,7 @@ async def switch(chat: Chat, message: SessionMessage, step: int) -> None:
         others = session.store.messages.children(session.id, message.parent_id)
         session.switch_to(others[(others.index(message.id or 0) + step) % len(others)])
         chat.reload()
-        chat.live.look()
+        chat.live.poll_now()
 
 
 def _fork_point(chat: Chat) -> SessionMessage:

@@ -38,7 +38,7 @@ def _decision(
                 await decide(chat, call)
             finally:
                 pane.deciding = False
-                chat.live.look()
+                chat.live.poll_now()
 
     return handler
 

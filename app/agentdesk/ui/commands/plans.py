@@ -74,7 +74,7 @@ def _start(chat: Chat, run_id: str) -> None:
         if isinstance(event, WarningEvent) and event.text not in told:
             told.add(event.text)
             chat.app.notify(event.text, severity="warning")
-        chat.live.look()
+        chat.live.poll_now()
 
     async def run() -> None:
         try:

@@ -3,7 +3,7 @@
 from textual.content import Content, Span
 
 from agentdesk.domain.text import printable
-from agentdesk.service.sessions import Shelf
+from agentdesk.service.sessions import Sessions
 from agentdesk.store.search import Hit
 from agentdesk.system.threads import in_thread
 from agentdesk.ui.chat.chat import Chat
@@ -15,7 +15,7 @@ _HITS = 30
 
 
 async def everywhere(chat: Chat, typed: str) -> None:
-    shelf = Shelf(chat.desk)
+    shelf = Sessions(chat.desk)
 
     async def find(text: str) -> list[Item[Hit]]:
         hits = await in_thread(shelf.search, text, _HITS) if text.strip() else []
@@ -56,7 +56,7 @@ async def _step(chat: Chat, step: int, *, inclusive: bool = False) -> None:
     transcript, keys = chat.screen.transcript, chat.screen.keys
     assert chat.session
     here = current(chat).depth
-    depths = await in_thread(Shelf(chat.desk).find, chat.session.id, chat.sought)
+    depths = await in_thread(Sessions(chat.desk).find, chat.session.id, chat.sought)
     chat.app.clear_notifications()
     if not depths:
         return chat.app.notify(f"“{chat.sought}” is not on this branch.")

@@ -7,7 +7,7 @@ from contextlib import suppress
 from agentdesk.domain.errors import NotFoundError
 from agentdesk.domain.sessions import SessionInfo
 from agentdesk.engine.desk import workspace_at
-from agentdesk.service.sessions import Shelf
+from agentdesk.service.sessions import Sessions
 from agentdesk.system.threads import in_thread
 from agentdesk.ui.chat.chat import Chat
 from agentdesk.ui.commands.cursor import current
@@ -37,7 +37,7 @@ async def _choose(chat: Chat, title: str, typed: str, none: str, *, archived: bo
     def listed() -> list[Item[str]]:
         return [
             Item(info.session_id, info.title or "Untitled", plain.age(info.updated_at))
-            for info in chat.desk.store.sessions.shelf(archived=archived)
+            for info in chat.desk.store.sessions.listed(archived=archived)
         ]
 
     items = await in_thread(listed)
@@ -69,19 +69,19 @@ async def rename(chat: Chat, typed: str) -> None:
     info = target(chat)
     question = Ask("Rename the session", value=info.title, proposal=True)
     if title := typed or await chat.app.ask(question):
-        Shelf(chat.desk).rename(info.session_id, title)
+        Sessions(chat.desk).rename(info.session_id, title)
         chat.overview.show_sessions()
 
 
 async def pin(chat: Chat, _: str) -> None:
     info = target(chat)
-    Shelf(chat.desk).pin(info.session_id, not info.pinned)
+    Sessions(chat.desk).pin(info.session_id, not info.pinned)
     chat.overview.show_sessions()
 
 
 async def archive(chat: Chat, _: str) -> None:
     info = target(chat)
-    Shelf(chat.desk).archive(info.session_id, not info.archived)
+    Sessions(chat.desk).archive(info.session_id, not info.archived)
     if not info.archived:
         _leave(chat, info)
         chat.app.notify(f"Archived “{info.title}”. /archived lists it, and search still finds it.")
@@ -93,18 +93,18 @@ async def fork(chat: Chat, _: str) -> None:
     message = current(chat)
     chat.live.require_idle(chat.session)
     chat.open(
-        chat.desk.session(await in_thread(Shelf(chat.desk).fork, chat.session.id, message.id))
+        chat.desk.session(await in_thread(Sessions(chat.desk).fork, chat.session.id, message.id))
     )
     chat.app.notify("This is the fork. The session that it came from is unchanged.")
 
 
 async def delete(chat: Chat, _: str) -> None:
     """It becomes final after a while, or when the app closes."""
-    info, shelf = target(chat), Shelf(chat.desk)
+    info, shelf = target(chat), Sessions(chat.desk)
     shelf.delete(info.session_id)
     when = chat.deleted[info.session_id] = time.monotonic()
     _leave(chat, info)
-    chat.live.look()
+    chat.live.poll_now()
     chat.reload()
     note = f"Deleted “{info.title}”. /undelete brings it back for {UNDO_SECONDS} seconds."
     chat.app.notify(note, timeout=8)
@@ -116,19 +116,19 @@ async def delete(chat: Chat, _: str) -> None:
 
 async def make_final(chat: Chat, session_id: str) -> None:
     del chat.deleted[session_id]
-    await in_thread(Shelf(chat.desk).purge, session_id)
+    await in_thread(Sessions(chat.desk).purge, session_id)
 
 
 async def tidy(chat: Chat) -> None:
-    await in_thread(Shelf(chat.desk).purge_expired)
+    await in_thread(Sessions(chat.desk).purge_expired)
 
 
 async def undelete(chat: Chat, _: str) -> None:
     session_id = chat.deleted.popitem()[0]
     with suppress(NotFoundError):
-        Shelf(chat.desk).undelete(session_id)
+        Sessions(chat.desk).undelete(session_id)
     chat.app.clear_notifications()
-    chat.live.look()
+    chat.live.poll_now()
     chat.open(chat.desk.session(session_id))
 
 

@@ -36,7 +36,7 @@ async def stop(chat: Chat, _: str) -> None:
         chat.screen.set_focus(prompt)
         if not watching:
             return
-    if chat.session and (chat.running or (chat.autonomy and not chat.autonomy.paused)):
+    if chat.session and (chat.running or (chat.autonomous and not chat.autonomous.paused)):
         chat.live.stop(chat.session.id)
         chat.readout.show()
     else:
@@ -45,7 +45,7 @@ async def stop(chat: Chat, _: str) -> None:
 
 
 async def interrupt(chat: Chat, _: str) -> None:
-    in_vain = chat.screen.prompt.has_focus and not (chat.running or chat.autonomy)
+    in_vain = chat.screen.prompt.has_focus and not (chat.running or chat.autonomous)
     await stop(chat, "")
     if in_vain:
         chat.app.notify(f"{chat.screen.keys.label('quit')} quits.")

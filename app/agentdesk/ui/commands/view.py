@@ -12,7 +12,7 @@ async def theme(chat: Chat, name: str) -> None:
 
     def preview(name: str) -> None:
         with suppress(DefinitionError):
-            app.wear(name)
+            app.apply_theme(name)
 
     items = [Item(each, each) for each in app.themes.names()]
     picker = Picker("Theme", items, start=before, preview=preview)
@@ -20,7 +20,7 @@ async def theme(chat: Chat, name: str) -> None:
     chosen = name or await app.ask(picker)
     app.theme = before
     if chosen:
-        app.wear(chosen)
+        app.apply_theme(chosen)
         app.themes.remember(chosen)
 
 

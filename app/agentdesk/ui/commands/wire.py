@@ -7,7 +7,7 @@ from agentdesk.domain.prompt import Prompt
 from agentdesk.domain.wire import banner
 from agentdesk.engine.agent_choice import choose
 from agentdesk.engine.assignment import Assignment
-from agentdesk.service.sessions import Shelf
+from agentdesk.service.sessions import Sessions
 from agentdesk.system.threads import in_thread
 from agentdesk.ui.chat.chat import Chat
 from agentdesk.ui.commands.cursor import current
@@ -40,7 +40,7 @@ async def preview(chat: Chat, typed: str) -> None:
         prompt = await Assignment(agent, session).preview(draft)
     finally:
         if is_scratch:
-            Shelf(chat.desk).delete(session.id)
+            Sessions(chat.desk).delete(session.id)
     await chat.app.ask(_FromTheEnd("The next prompt, not sent", _blocks(prompt)))
 
 

@@ -158,6 +158,6 @@ class Tray:
         if session_id == self._chat.session_id:
             self.chips.append(Chip(file))
             return
-        draft = self._chat.desk.store.unsent.draft(session_id)
+        draft = self._chat.desk.store.drafts.draft(session_id)
         draft.files.append(file)
-        self._chat.desk.store.unsent.save_draft(session_id, draft)
+        self._chat.desk.store.drafts.save_draft(session_id, draft)
