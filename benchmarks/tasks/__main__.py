@@ -14,6 +14,9 @@ from tempfile import TemporaryDirectory
 
 import tomli_w
 
+THINKING = {"temperature": 0.6, "seed": 1, "max_tokens": 2000}
+"""At temperature 0, a model's thoughts go round in circles."""
+
 
 @dataclass
 class Task:
@@ -74,7 +77,7 @@ class Rig:
             "max_rounds": 12,
             "sandbox": True,
             "allow": ["shell", "python", "edit_file", "write_file"],
-            "sampling": {"temperature": 0, "max_tokens": 2000 if options.thinking else 400},
+            "sampling": THINKING if options.thinking else {"temperature": 0, "max_tokens": 400},
         }
         path.write_text(tomli_w.dumps(tomllib.loads(path.read_text()) | settings))
         if name == "analyst":

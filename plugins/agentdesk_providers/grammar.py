@@ -18,7 +18,7 @@ number ::= integer ( "." [0-9]{1,18} )? ( [eE] [-+]? [0-9]{1,3} )?
 boolean ::= "true" | "false"
 null ::= "null"
 """
-_CALL_STARTS = ("<tool_", "<tools")
+_CALL_STARTS = ("<tool_", "<tools", "<tool>")
 """A model that is after a call may begin with the tag in which the tools were listed."""
 _DRAFT_LINES = 12
 
@@ -27,8 +27,10 @@ def reply_grammar(prompt: Prompt, *, may_think: bool) -> str:
     """Names, required arguments and their types are enforced; the engine checks the rest."""
     tools = callable_tools(prompt)
     may_answer = prompt.action_choice == "auto" or not tools
+    # After thinking, a model tends to leave out a call's tags.
+    bare_call = ["{" if prompt.call_expected else '{"name"'] if tools else []
     rules = {
-        "first": _line_unlike(*_CALL_STARTS, "<think>", " ", "\t", "\r"),
+        "first": _line_unlike(*_CALL_STARTS, *bare_call, "<think>", " ", "\t", "\r"),
         "line": f'{_line_unlike(*_CALL_STARTS)} | "<"',
         "answer": r'first ( "\n" line? )*',
     }
@@ -45,6 +47,8 @@ def reply_grammar(prompt: Prompt, *, may_think: bool) -> str:
             # Made to open a fence, it would put the call itself there.
             start = rf'"```" [a-z+]{{1,12}} "\n" {_line_unlike("```", "{", "<tool", " ")} "\n"'
             rules["draft"], choices = f'{start} {code} "```"', ["draft gap call"]
+    # Where guidance has chosen the step, a small model's thoughts only imagine its result.
+    may_think &= may_answer or prompt.call_expected or prompt.allowed_actions is None
     thought = rf'( "<think>" {_without("</think>")} "</think>" [ \n]{{0,2}} )? ' * may_think
     rules = {"root": f"{thought}( {' | '.join(choices)} )"} | rules
     return "\n".join(f"{name} ::= {rule}" for name, rule in rules.items()) + _JSON

@@ -3,6 +3,7 @@
 import pytest
 
 from agentdesk import TextDelta, ToolSpec, ToolVariable
+from agentdesk_providers.grammar import reply_grammar
 from tests.support.provider_runs import LS, WEATHER, ask, opened, prompt, tool_round
 from tests.support.scripted_server import Pause
 
@@ -95,6 +96,19 @@ async def test_narrowing_a_reply_changes_only_the_grammar(server):
     free, narrowed = (request.body for request in server.requests)
     assert "get_weather" in free.pop("grammar") and "get_weather" not in narrowed.pop("grammar")
     assert free == narrowed
+
+
+@pytest.mark.parametrize(
+    ("narrow", "thinks"),
+    [
+        ({}, True),
+        ({"action_choice": "required"}, True),
+        ({"action_choice": "required", "allowed_actions": [LS]}, False),
+    ],
+)
+def test_only_a_step_that_guidance_has_chosen_goes_without_thinking(narrow, thinks):
+    root = reply_grammar(prompt("Hi", actions=[LS], **narrow), may_think=True).partition("\n")[0]
+    assert ("<think>" in root) is thinks
 
 
 async def test_an_advanced_argument_can_be_given_but_is_not_described(server):

@@ -57,6 +57,7 @@ def edit(run, workspace):
         ),
         ("if a:\r\n    b\r\n", "if a:\n\tb", "if a:\n\tc", "if a:\r\n    c\r\n"),
         ("a  \nb\nc\n", "a\nb\n", "", "c\n"),
+        ("a\n\nb\nc\n", "a\nb\n", "a\nb\nx\n", "a\n\nb\nx\nc\n"),
     ],
 )
 async def test_the_one_near_match_is_edited_in_the_files_own_style(edit, text, old, new, after):
@@ -67,6 +68,7 @@ async def test_the_one_near_match_is_edited_in_the_files_own_style(edit, text, o
     ("text", "old"),
     [
         ("it’s\nit‘s\n", "it's"),
+        ("a\n\nb\na\n\n\nb\n", "a\nb"),
         ("\ta\n\tb\n  a\n  b\n", "a\nb"),
         ("if a:\n    b\nc\n", "if a:\n  b\n  c"),
     ],

@@ -14,7 +14,11 @@ _MOST_LINES = 20_000
 
 def near_edit(text: str, old: str, new: str) -> tuple[str, str] | None:
     """The edit in the file's own characters, if it fits just one place when looks are ignored."""
-    return _by_typography(text, old, new) or _by_lines(text, old, new)
+    return (
+        _by_typography(text, old, new)
+        or _by_lines(text, old, new)
+        or _by_blank_lines(text, old, new)
+    )
 
 
 def nearest_lines(text: str, old: str) -> str:
@@ -79,6 +83,17 @@ def _by_lines(text: str, old: str, new: str) -> tuple[str, str] | None:
                 indented = "\n".join(f"{indent}{rest}" if rest else "" for indent, rest in moved)
                 return real, _keeping_spelling(real, indented)
     return None
+
+
+def _by_blank_lines(text: str, old: str, new: str) -> tuple[str, str] | None:
+    """For lines that are right, but without the blank ones between them."""
+    lines = [line for line in old.split("\n") if line.strip()]
+    pattern = r"\n(?:[ \t]*\n)*".join(map(re.escape, lines))
+    found = re.findall(pattern, text) if len(lines) > 1 else []
+    if len(found) != 1 or old.startswith("\n") or old.endswith("\n") != new.endswith("\n"):
+        return None
+    # An edit that only adds to those lines leaves them as they are.
+    return found[0], new.removesuffix("\n").replace(old.removesuffix("\n"), found[0], 1)
 
 
 def _conversions(indents: set[tuple[str, str]]) -> Iterator[Callable[[str], str | None]]:
