@@ -158,6 +158,18 @@ async def test_a_repeated_call_gets_a_different_answer(chat, server):
     assert "read_file" not in choices(twice)
 
 
+async def test_a_model_that_only_repeats_itself_must_answer(chat, server):
+    calls(server, read("boat.py"), read("boat.py"))
+    await chat.say("What does boat.py return?")
+    assert choices(server.requests[2]) == {"answer"}
+
+
+async def test_an_edited_file_is_not_then_written_over(chat, server):
+    calls(server, read("boat.py"), edit("boat.py", "1", "4"))
+    await chat.say("Change boat.py to return 4.")
+    assert choices(server.requests[2]) == {"answer", *TOOLS} - {"write_file"}
+
+
 async def test_a_claim_without_a_change_gets_one_more_chance_and_no_more(chat, server):
     calls(server, read("boat.py"))
     server.always("I have changed it.")

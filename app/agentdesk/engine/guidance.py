@@ -67,6 +67,10 @@ class Guidance:
             }
         if not self._is_free and self._left_to_do() and (expected := self._next_tools()):
             return {"call_expected": True, "allowed_actions": expected + others}
+        if not self._is_free and self._is_work and self._has_repeated():
+            return {"allowed_actions": []}  # It has all that it will get, and must now say so.
+        if not (self._is_free or self._asked.creates) and self._done(*_EDIT):
+            tools = [t for t in tools if t.workspace_use != "edit" or _edits_in_place(t)]
         if self._asked.is_general:
             tools = [tool for tool in tools if not tool.workspace_use]
         if self._asked.is_question or self._asked.is_general:
@@ -145,8 +149,8 @@ class Guidance:
         """Those with which it can go on. Only a request for a change gets one that edits."""
         paths = self._suspects() or sorted({path for path, _ in self._missed()})
         edits = self._that(*_EDIT, paths=paths) if self._asked.changes else []
-        if paths:  # Made to write a whole file again, it would damage the rest.
-            edits = [tool for tool in edits if "old_text" in tool.variables] or edits
+        if paths:
+            edits = list(filter(_edits_in_place, edits)) or edits
         is_stuck = edits and self._has_repeated() and self._uses(self._calls[-1], *_LOOK)
         return self._that(*_RUN, *() if is_stuck else _LOOK) + edits
 
@@ -236,6 +240,11 @@ def _narrowed(tool: ToolSpec, choices: dict[str, list[str]]) -> ToolSpec:
         if values and name in tool.variables
     }
     return tool.model_copy(update={"variables": tool.variables | narrowed})
+
+
+def _edits_in_place(tool: ToolSpec) -> bool:
+    """A model that writes a whole file again tends to damage the rest of it."""
+    return "old_text" in tool.variables
 
 
 def _has_worked(call: ToolCall) -> bool:
