@@ -18,7 +18,7 @@ number ::= integer ( "." [0-9]{1,18} )? ( [eE] [-+]? [0-9]{1,3} )?
 boolean ::= "true" | "false"
 null ::= "null"
 """
-_CALL_STARTS = ("<tool_", "<tools", "<tool>")
+_CALL_STARTS = ("<tool_", "<tools", "<tool>", "<tool ")
 """A model that is after a call may begin with the tag in which the tools were listed."""
 _DRAFT_LINES = 12
 
