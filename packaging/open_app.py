@@ -3,7 +3,7 @@
 import asyncio
 
 from agentdesk.ui.app import DeskApp
-from agentdesk.ui.launch import Launch
+from agentdesk.ui.options import Launch
 
 
 async def main() -> None:

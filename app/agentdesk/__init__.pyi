@@ -43,6 +43,8 @@ from agentdesk.domain.events import RewriteEvent as RewriteEvent
 from agentdesk.domain.events import RunEvent as RunEvent
 from agentdesk.domain.events import StatusEvent as StatusEvent
 from agentdesk.domain.events import TextDelta as TextDelta
+from agentdesk.domain.events import TurnEndEvent as TurnEndEvent
+from agentdesk.domain.events import TurnStartEvent as TurnStartEvent
 from agentdesk.domain.events import WarningEvent as WarningEvent
 from agentdesk.domain.extras import EXTRAS as EXTRAS
 from agentdesk.domain.files import SessionFile as SessionFile

@@ -48,8 +48,8 @@ def _reply(write: Callable[[int], str], large: int, unit: str) -> Case:
                 await user.press(*["pageup"] * 10)
             with rig.timed("resize"):
                 await user.resize(90, 30)
-            assert user.app.main.chat
-            session_id = user.app.main.chat.session_id
+            assert user.app.chat
+            session_id = user.app.chat.state.session_id
             await user.press("ctrl+n")
             with rig.timed("reopen"):
                 await user.send(f"/sessions {session_id}")

@@ -104,7 +104,7 @@ async def _inbox(rig: Rig, count: int) -> None:
         await user.rest(1)
         with rig.timed("allow one"):
             user.keys("y")
-            await user.until(lambda: len(user.app.main.chat.overview.calls) < count)
+            await user.until(lambda: len(user.app.chat.sidebar.calls) < count)
             await user.rest()
 
 
@@ -115,7 +115,7 @@ async def _plan(rig: Rig, count: int) -> None:
         with rig.timed("run"):
             await user.send("/plans plan.yaml")
             await user.sees("✓ done  ", 300)
-            await user.until(lambda: not user.app.main.chat.plan_runs, 300)
+            await user.until(lambda: not user.app.chat.state.plan_runs, 300)
         await user.back()
         await user.send("/plans")
         await user.dialog("plan.yaml")

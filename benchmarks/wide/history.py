@@ -1,5 +1,6 @@
 """Cases in which much has been stored."""
 
+import asyncio
 import os
 import select
 import subprocess
@@ -88,9 +89,10 @@ async def _sessions(rig: Rig, count: int) -> None:
 
 async def _make_final(user: "User", session_id: str) -> None:
     """What the app does once the time to undo has passed."""
-    from agentdesk.ui.commands.sessions import make_final
-
-    await make_final(await user.app.main.ready(), session_id)
+    chat = user.app.chat
+    assert chat
+    del chat.state.deleted[session_id]
+    await asyncio.to_thread(chat.sessions.purge, session_id)
 
 
 async def _long(rig: Rig, length: int) -> None:

@@ -10,7 +10,7 @@ from textual import events
 from textual.geometry import Size
 
 from agentdesk.ui.app import DeskApp
-from agentdesk.ui.launch import Launch
+from agentdesk.ui.options import Launch
 
 
 class _App(DeskApp):
@@ -77,7 +77,7 @@ class User:
     async def answered(self, text: str, patience: float = 40) -> None:
         """Wait until the reply has ended, with that on the screen."""
         await self.sees(text, patience)
-        await self.until(lambda: self.app.main.chat and not self.app.main.chat.running)
+        await self.until(lambda: self.app.chat and not self.app.chat.state.running)
         await self.painted()
 
     async def dialog(self, text: str = "esc") -> None:

@@ -1,4 +1,4 @@
-"""Pictures, upright and at a size that models accept."""
+"""Images, upright and at a size that models accept."""
 
 from io import BytesIO
 from typing import TYPE_CHECKING
@@ -34,7 +34,7 @@ def read(source: IngestSource) -> Document:
 
 
 def picture(source: IngestSource, data: bytes) -> "MessagePart":
-    """A picture that is stored inside `source`."""
+    """An image that is stored inside `source`."""
     with parsing(source, "a picture", _AVIF_ERROR), _open(source, data) as image:
         return _fit(image)
 

@@ -1,4 +1,4 @@
-"""Pictures on their way out of the worker, which starts sooner without loading `MessagePart`."""
+"""Images on their way out of the worker, which starts sooner without loading `MessagePart`."""
 
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 

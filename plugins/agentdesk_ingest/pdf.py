@@ -1,4 +1,4 @@
-"""PDF files: a section for each page, and a picture of each page whose text cannot be had."""
+"""PDF files: a section for each page, and an image of each page whose text cannot be had."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -114,7 +114,7 @@ def _flatten(document: Any, index: int) -> None:
 
 
 def _picture_area(thing: Any) -> float:
-    """The area of a page object that is a picture or holds one."""
+    """The area of a page object that is an image or holds one."""
     if not _holds_picture(thing):
         return 0
     left, bottom, right, top = edges = [c_float() for _ in range(4)]

@@ -7,7 +7,7 @@ import pytest
 
 from agentdesk.cli.root import COMMANDS
 from agentdesk.engine.desk import Desk
-from agentdesk.ui.launch import Launch
+from agentdesk.ui.options import Launch
 from tests.support.command_line import agentdesk, as_json, start, write_agent, write_plugin
 
 NOISY = """

@@ -158,7 +158,7 @@ async def test_no_screen_obeys_it(open_app, server, workspace):
     async with open_app(size=(140, 40), toasts=True) as user:
         await user.paste(HOSTILE)
         await user.press("enter")
-        await user.until(lambda: user.chat.shown_call)
+        await user.until(lambda: user.chat.pane.call)
         await shows_it()
         for command in ("/inbox", "/sessions", "/search zebra", "/rename"):
             await user.send(command)

@@ -71,7 +71,7 @@ def write(workspace, files):
 
 
 def test_a_search_passes_by_variants_of_secret_names_and_no_others(chat, workspace):
-    may_read = Permissions([], [], workspace, chat.desk).may_read
+    may_read = Permissions([], [], workspace, chat.desk.protected_paths()).may_read
     names = [*SECRET_NAMES.split(), ".env copy", *ORDINARY_NAMES.split()]
     readable = [name for name in names if may_read("search_files", workspace / name, ())]
     assert readable == ORDINARY_NAMES.split()

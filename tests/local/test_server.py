@@ -15,7 +15,6 @@ from agentdesk.domain.config import LocalConfig
 from agentdesk.domain.errors import ModelError, ProviderError
 from agentdesk.domain.specs import AgentSpec
 from agentdesk.engine.desk import Desk
-from agentdesk.engine.providers.connection import Connection
 from agentdesk.local import registry
 from agentdesk.local.launch import server_program
 from agentdesk.local.pull import delete_model
@@ -234,7 +233,7 @@ async def test_a_crash_leaves_no_orphan_and_the_next_turn_restarts(serve, folder
     ids=["supervisor", "server"],
 )
 async def test_a_killed_server_is_reported_with_its_cause_and_log(folders, victim, cause):
-    async with aclosing(Connection(Desk.user(), AgentSpec(), lambda event: None)) as connection:
+    async with aclosing(Desk.user().providers.connection(AgentSpec())) as connection:
         await connection.open()
         [entry], running = registry.entries(folders), processes(folders)
         running[victim].kill()

@@ -195,7 +195,7 @@ async def test_whatever_a_plugin_raises_fails_only_its_own_work(
     assert (result.messages[0].text, name in result.error) == ("0 ", True)
     plugin.failure = "models", error
     with pytest.raises(ProviderError, match=name):
-        await chat.desk.list_models(AgentSpec(type="counting"))
+        await chat.desk.providers.list_models(AgentSpec(type="counting"))
     plugin.failure = "read", error
     (workspace / "a.odd").write_text("text")
     with pytest.raises(IngestError, match=name):

@@ -139,6 +139,6 @@ def test_clashes_are_reported_where_they_can_be_mended(install, package):
 
 
 def test_only_a_table_that_is_nobodys_counts_as_unread(home):
-    (home / "config.toml").write_text("[loading.mcp]\n[loading.brave_search]\n[loading.brave]\n")
+    (home / "config.toml").write_text("[plugins.mcp]\n[plugins.brave_search]\n[plugins.brave]\n")
     host = Desk().plugins
     assert unread_tables(host, survey(host)) == ["brave"]

@@ -199,7 +199,7 @@ async def test_an_open_app_shows_what_is_restored_and_acts_on_none_of_it(chat, s
         await in_thread(agentdesk, "restore", "saved.zip")
         await user.is_told("restored")
         await user.sees("comes from a backup")
-        await until(lambda: user.chat.overview.resumable)
+        await until(lambda: user.chat.sidebar.resumable)
         assert "Finished." not in user.text
         assert "queued typed" in user.prompt.value
     assert (len(server.requests), chat.effects) == (asked, ["once"])

@@ -70,7 +70,7 @@ async def test_the_app_outlasts_a_full_disk(chat, server):
     async with running_app(continue_last=True) as user:
         await user.send("Precious.")
         await user.sees("Begun.")
-        fill(database := user.chat.desk.store.database)
+        await user.chat.engine.run(fill, database := user.chat.desk.store.database)
         pause.release()
         await user.is_told("Free some disk space")
         await user.idle()
@@ -80,7 +80,7 @@ async def test_the_app_outlasts_a_full_disk(chat, server):
         await user.press("enter")
         await user.idle()
         assert user.prompt.value == big
-        make_room(database)
+        await user.chat.engine.run(make_room, database)
         await user.press("enter")
         await user.sees("Better.")
     assert [each.text for each in chat.session.messages() if each.role == "user"] == [
@@ -156,7 +156,7 @@ async def test_a_reply_that_cannot_be_saved_is_printed_on_quitting(chat, server)
         async with running_app(continue_last=True) as user:
             await user.send("Go.")
             await user.sees("Begun.")
-            fill(user.chat.desk.store.database)
+            await user.chat.engine.run(fill, user.chat.desk.store.database)
             pause.release()
             await user.is_told("Free some disk space")
 
@@ -167,7 +167,7 @@ async def test_a_reply_that_cannot_be_saved_is_printed_on_quitting(chat, server)
 async def test_a_draft_that_cannot_be_saved_is_printed_on_quitting(chat):
     async def write_and_quit():
         async with running_app() as user:
-            fill(user.chat.desk.store.database)
+            await user.chat.engine.run(fill, user.chat.desk.store.database)
             user.prompt.value = "more " * 10_000 + "text"
 
     with pytest.raises(AgentdeskError, match=r"(?s)disk space.*more text$"):

@@ -14,7 +14,6 @@ import pytest
 
 from agentdesk import Desk
 from agentdesk.engine.agent_choice import Choice
-from agentdesk.service.runner import SessionRunner
 from agentdesk.service.sessions import Sessions
 from agentdesk.store import schema
 from agentdesk.store.blobs import content_id
@@ -162,7 +161,7 @@ class Chat(Round):
         return crashes.send_in_a_burst, self.session.id, self.texts
 
     def check(self):
-        queued = SessionRunner(self.desk, print).take_queue(self.session.id)
+        queued = self.desk.store.drafts.take_queue(self.session.id)
         kept = self.prompts()[1:] + [each.text for each in queued]
         assert kept == list(self.texts[: len(kept)])
         assert len(kept) >= len(lines("accepted"))

@@ -1,6 +1,9 @@
+from functools import partial
+
 import pytest
 
 from agentdesk import DefinitionError, SessionFile, SessionMessage
+from agentdesk.service import branches
 from agentdesk.service.runner import BusyEvent, SessionRunner
 from tests.support.desks import FunctionTool, until
 from tests.support.scripted_server import Call, Think
@@ -8,13 +11,14 @@ from tests.support.scripted_server import Call, Think
 
 @pytest.fixture
 def do(chat):
-    """Calls a method of `SessionRunner`, and waits for the turn that it starts."""
+    """Calls the runner's or `branches`' function of that name, and waits for its turn."""
     events = []
-    live = SessionRunner(chat.desk, lambda session_id, event: events.append(event))
+    runner = SessionRunner(chat.desk, lambda session_id, event: events.append(event))
 
     async def do(name, *arguments):
-        await getattr(live, name)(chat.session, *arguments)
-        await until(lambda: not live.is_running(chat.session.id))
+        action = getattr(runner, name, None) or partial(getattr(branches, name), runner)
+        await action(chat.session, *arguments)
+        await until(lambda: not runner.is_running(chat.session.id))
         return [each.error for each in events if isinstance(each, BusyEvent) and each.error]
 
     return do

@@ -3,6 +3,8 @@ import asyncio
 import pytest
 
 from agentdesk import Desk, NotFoundError, SessionMessage
+from agentdesk.service.calls import revise
+from agentdesk.service.drafts import Drafts
 from agentdesk.service.runner import BusyEvent, SessionRunner
 from agentdesk.service.watcher import InboxEvent
 from tests.support.desks import stop, until
@@ -14,18 +16,18 @@ class App:
 
     def __init__(self, chat):
         self.session, self.events = chat.session, []
-        self.live = SessionRunner(chat.desk, lambda session_id, event: self.events.append(event))
-        self.watch = asyncio.create_task(self.live.watch())
+        self.runner = SessionRunner(chat.desk, lambda session_id, event: self.events.append(event))
+        self.watch = asyncio.create_task(self.runner.watch())
 
     async def send(self, text="Go."):
-        await self.live.send(self.session, SessionMessage(text=text))
+        await self.runner.send(self.session, SessionMessage(text=text))
 
     async def idle(self):
-        await until(lambda: not self.live.is_running(self.session.id))
+        await until(lambda: not self.runner.is_running(self.session.id))
 
     async def surveyed(self):
         """The newest report of the inbox, once the watch has had another look."""
-        self.live.poll_now()
+        self.runner.poll_now()
         for _ in range(10):
             await asyncio.sleep(0)
         return [event for event in self.events if isinstance(event, InboxEvent)][-1]
@@ -49,7 +51,7 @@ async def open_app(chat, server):
     yield open_app
     for app in opened:
         await stop(app.watch)
-        await app.live.aclose()
+        await app.runner.aclose()
 
 
 async def test_opening_restarts_nothing_and_lists_what_can_resume(chat, server, open_app):
@@ -57,7 +59,7 @@ async def test_opening_restarts_nothing_and_lists_what_can_resume(chat, server, 
     chat.inbox.approve((await chat.say()).tool_calls[0].id)
     app = await open_app()
     assert ((await app.surveyed()).resumable, app.turns) == ([chat.session.id], 0)
-    app.live.resume(chat.session)
+    app.runner.resume(chat.session)
     await app.idle()
     assert chat.effects == ["a"]
 
@@ -102,8 +104,8 @@ async def test_a_turn_that_is_stopped_as_it_begins_stays_stopped(chat, server, o
     (call,) = (await chat.say()).tool_calls
     app = await open_app()
     chat.inbox.approve(call.id)
-    app.live.resume(chat.session)
-    app.live.stop(chat.session.id)
+    app.runner.resume(chat.session)
+    app.runner.stop(chat.session.id)
     await app.idle()
     await app.surveyed()
     assert (app.turns, chat.effects) == (1, [])
@@ -149,11 +151,11 @@ async def test_the_queue_of_a_stopped_reply_can_go_back_into_the_draft(chat, ser
     app = await open_app()
     server.reply(Pause())
     await asyncio.gather(*map(app.send, "123"))
-    app.live.stop(chat.session.id)
+    app.runner.stop(chat.session.id)
     await app.idle()
-    app.live.take_queue(chat.session.id)
-    unsent = Desk.user().store.drafts
-    assert (unsent.draft(chat.session.id).text, unsent.queue(chat.session.id)) == ("2\n\n3", {})
+    Drafts(chat.desk, lambda write: write(), print).take_back_if_abandoned(chat.session.id)
+    drafts = Desk.user().store.drafts
+    assert (drafts.draft(chat.session.id).text, drafts.queue(chat.session.id)) == ("2\n\n3", {})
 
 
 async def test_nothing_is_stored_for_an_agent_that_cannot_run(chat, open_app):
@@ -168,7 +170,7 @@ async def test_a_revised_call_waits_though_a_rule_would_allow_it(chat, server, o
     server.reply(Call("act", text="a"))
     (call,) = (await chat.say()).tool_calls
     app = await open_app()
-    await app.live.revise(call, {"text": "b"})
+    await revise(app.runner, call, {"text": "b"})
     (revised,) = (await chat.run()).tool_calls
     assert (revised.review.summary, chat.effects) == ("b", [])
 
@@ -179,7 +181,7 @@ async def test_a_revised_call_says_why_it_asks_as_it_is_now(chat, server, open_a
     server.reply(Call("read_file", path="../elsewhere.txt"))
     (call,) = (await chat.say()).tool_calls
     assert "outside" in call.why_asked
-    await (await open_app()).live.revise(call, {"path": "notes.txt"})
+    await revise((await open_app()).runner, call, {"path": "notes.txt"})
     (revised,) = (await chat.run()).tool_calls
     assert revised.why_asked == ""
 
@@ -189,7 +191,7 @@ async def test_a_question_whose_asker_is_gone_does_not_hold_the_session(chat, se
     server.reply(Call("act", text="a", ask="Which?"))
     await chat.say()
     app = await open_app()
-    app.live.resume(chat.session)
+    app.runner.resume(chat.session)
     await app.idle()
     assert chat.states() == ["interrupted"]
 

@@ -170,11 +170,11 @@ def test_a_store_too_large_to_vacuum_keeps_no_moved_copies(desk, sessions, home,
     monkeypatch.setattr(scrub, "_VACUUM_BYTES", 0)
     monkeypatch.setattr(search, "SHARD_SIZE", 8192)
     chance, tree = random.Random(1), desk.store.messages
-    kept, *others = sessions = [chat(desk, "x", asking()) for _ in range(25)]
+    kept, *others = chats = [chat(desk, "x", asking()) for _ in range(25)]
     with desk.store.database.write():
         # Replies that grow side by side make SQLite move rows from page to page.
         empty = SessionMessage(role="assistant")
-        replies = [(one.id, tree.append(one.id, empty, streaming=True)) for one in sessions * 30]
+        replies = [(one.id, tree.append(one.id, empty, streaming=True)) for one in chats * 30]
         for final in (False, False, True):
             for session_id, reply in chance.sample(replies, len(replies)):
                 reply.text += f"walrus{session_id} " * chance.randint(1, 12)

@@ -5,7 +5,7 @@
         await user.send("Hello")            types it and presses Enter
         await user.sees("Hi there")         waits until the screen shows it
         await user.press("ctrl+n")
-        await user.until(lambda: user.chat.session is None)
+        await user.until(lambda: user.chat.state.session is None)
 
 The saved agent `tester` is that of the `chat` fixture, with its tools; `chat.configure` changes it.
 An exception in the app fails the test, at the next wait or at the end of the block.
@@ -19,7 +19,7 @@ import pytest
 from textual import events
 
 from agentdesk.ui.app import DeskApp
-from agentdesk.ui.launch import Launch
+from agentdesk.ui.options import Launch
 
 PATIENCE = 20
 
@@ -31,7 +31,7 @@ class User:
 
     @property
     def chat(self):
-        return self.main.chat
+        return self.app.chat
 
     @property
     def lines(self):
@@ -63,7 +63,7 @@ class User:
             await asyncio.sleep(step)
 
     async def ready(self):
-        await self.until(lambda: self.chat and self.chat.overview.inbox.option_count)
+        await self.until(lambda: self.chat and self.chat.sidebar.inbox.option_count)
 
     async def sees(self, *texts):
         await self.until(lambda: all(map(self.text.__contains__, texts)))
@@ -84,7 +84,7 @@ class User:
     async def idle(self):
         """Wait until what was sent has been taken, and the open session's turn has ended."""
         await self.settle()
-        await self.until(lambda: not self.chat.sending.locked() and not self.chat.running)
+        await self.until(lambda: not self.main.sending.locked() and not self.chat.state.running)
         await self.settle()
 
     async def settle(self):
@@ -125,7 +125,7 @@ class User:
 
     async def attend(self, *texts):
         """Go to the approval pane, once it shows those texts and takes decisions."""
-        await self.until(lambda: self.chat.shown_call)
+        await self.until(lambda: self.chat.pane.call)
         await self.sees(*texts)
         await self.press("ctrl+g")
         await self.until(lambda: self.chat.pane.has_focus and self.chat.pane.settled)

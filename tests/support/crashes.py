@@ -128,13 +128,13 @@ def send_in_a_burst(session_id, texts):
     """As the app does: all but the first wait in the queue. Each is noted once it is accepted."""
 
     async def send():
-        live = SessionRunner(Desk.user(), lambda *_: None)
-        session = live.desk.session(session_id)
+        runner = SessionRunner(Desk.user(), lambda *_: None)
+        session = runner.desk.session(session_id)
         for text in texts:
-            await live.send(session, SessionMessage(text=text))
+            await runner.send(session, SessionMessage(text=text))
             with Path("accepted").open("a") as accepted:
                 accepted.write(f"{text}\n")
-        while live.is_running(session_id):
+        while runner.is_running(session_id):
             await asyncio.sleep(0.005)
 
     asyncio.run(send())

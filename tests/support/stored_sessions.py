@@ -1,4 +1,4 @@
-"""Small sessions and import files for the tests of the shelf and the archive."""
+"""Small sessions and import files for the tests of sessions and their transfer."""
 
 import json
 

@@ -4,7 +4,7 @@ from tests.support.scripted_server import Call, Pause
 
 
 def branch(user):
-    return [(message.kind, message.text) for message in user.chat.session.messages()]
+    return [(message.kind, message.text) for message in user.chat.state.session.messages()]
 
 
 async def test_auto_counts_its_turns_pauses_and_goes_on(open_app, server):
@@ -37,7 +37,9 @@ async def test_a_message_takes_over_and_the_unsent_turn_is_kept_aside(open_app, 
         await user.sees("Heard Mine")
         await user.idle()
         assert branch(user) == [("message", "Mine"), ("message", "Heard Mine")]
-        assert user.chat.desk.store.messages.everything(user.chat.session_id)[0].text == "half"
+        assert (
+            user.chat.desk.store.messages.everything(user.chat.state.session_id)[0].text == "half"
+        )
         assert "auto" not in user.lines[-1]
 
 
@@ -60,7 +62,7 @@ async def test_a_wrong_auto_makes_no_session(open_app):
         await user.is_told("from 1 to")
         await user.send("/auto 2 nobody")
         await user.is_told("nobody")
-        assert user.chat.session is None
+        assert user.chat.state.session is None
 
 
 async def test_the_raw_view_and_the_preview(open_app, server, chat):

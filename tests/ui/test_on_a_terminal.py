@@ -15,15 +15,15 @@ _FIRST_FRAME = """
 import asyncio, sys
 from agentdesk.cli import main
 from agentdesk.ui.app import DeskApp
-from agentdesk.ui.chat import screen
-from agentdesk.ui.launch import Launch
+from agentdesk.ui import app as module
+from agentdesk.ui.options import Launch
 
 async def look(*_):
     print(*sys.modules, file=sys.__stdout__)
     app.exit()
     await asyncio.Future()
 
-screen.in_thread = look
+module.in_thread = look
 (app := DeskApp(Launch())).run(headless=True)
 """
 
@@ -110,11 +110,11 @@ def test_an_unexpected_error_restores_the_terminal_and_keeps_the_draft(chat, hom
 from agentdesk.ui.chat import composer
 from agentdesk.ui.commands import menus
 
-async def broken(chat, _):
+async def broken(writing: composer.Composer, prompt: composer.PromptBox):
     secret = "sk-" + "local"
     composer.SAVE_SECONDS = 600  # Only the way out can save the draft now.
-    chat.composer._timer and chat.composer._timer.cancel()
-    chat.screen.prompt.type_in(" words")
+    writing._timer and writing._timer.cancel()
+    prompt.type_in(" words")
     raise RuntimeError("boom")
 
 menus.help_screen = broken

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from agentdesk.ui.app import DeskApp
-from agentdesk.ui.launch import Launch
+from agentdesk.ui.options import Launch
 from agentdesk.ui.widgets import plain
 from tests.support.apps import User
 from tests.support.command_line import until

@@ -23,6 +23,8 @@ class Log(Protocol):
 
 
 class MemoryLog:
+    """A log that keeps its entries in memory."""
+
     def __init__(self) -> None:
         self._messages: dict[str, list[SessionMessage]] = {}
 

@@ -18,7 +18,10 @@ OnMessage = Callable[["StartedAgent", SessionMessage], object]
 
 
 class StartedAgent:
-    """Get one from `AgentDefinition.start`. `async with` waits for its work, then stops it."""
+    """An agent at work in the background.
+
+    Get one from `AgentDefinition.start`. `async with` waits for its work, then stops it.
+    """
 
     def __init__(
         self, agent_id: str, assignment: Assignment, log: Log | None, on_message: OnMessage | None

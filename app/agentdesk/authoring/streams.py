@@ -11,14 +11,20 @@ from agentdesk.domain.events import MessageEvent, RewriteEvent, RunEvent, TextDe
 
 @dataclass(frozen=True, slots=True)
 class StreamEvent:
-    """`content` is a piece of the reply in a `text` event, and None in the others."""
+    """The beginning, a piece or the end of a started agent's reply.
+
+    `content` is a piece of the reply in a `text` event, and None in the others.
+    """
 
     type: Literal["begin", "text", "end"]
     content: str | None = None
 
 
 class Broadcast:
-    """Each subscriber has a queue of its own, so a slow one loses nothing and delays nobody."""
+    """Passes replies on to many subscribers.
+
+    Each subscriber has a queue of its own, so a slow one loses nothing and delays nobody.
+    """
 
     def __init__(self) -> None:
         self._queues: WeakSet[asyncio.Queue[StreamEvent | None]] = WeakSet()

@@ -16,18 +16,19 @@ from agentdesk.domain.json_schema import parse_json
 from agentdesk.engine.desk import Desk
 from agentdesk.engine.inbox import Scope, needs_a_person, proposed_rules
 from agentdesk.engine.session.session import Session
-from agentdesk.engine.tools.context import POLL_SECONDS
 from agentdesk.system.threads import in_thread
 
 _LEAVE = {"l": "leave in inbox"}
 
 
 class Asker:
+    """Asks the user at the terminal about calls that wait."""
+
     def __init__(
         self, desk: Desk, terminal: Terminal, aside: Callable[[], AbstractContextManager[None]]
     ) -> None:
         """`aside` keeps other output off a question."""
-        self._calls = desk.store.calls
+        self._states = desk.call_states
         self._inbox = desk.inbox
         self._terminal = terminal
         self._aside = aside
@@ -54,22 +55,19 @@ class Asker:
                 return False
             with self._aside():
                 dialogue = asyncio.create_task(self._dialogue(call))
+                elsewhere = asyncio.create_task(self._states.changed([call], lambda _: True))
                 try:
-                    while not (await asyncio.wait([dialogue], timeout=POLL_SECONDS))[0]:
-                        if self._has_moved(call) and not dialogue.done():
-                            break
-                    else:
+                    await asyncio.wait([dialogue, elsewhere], return_when=asyncio.FIRST_COMPLETED)
+                    if dialogue.done():
                         self._left = not dialogue.result()
                         return not self._left
+                    elsewhere.result()
                 finally:
                     dialogue.cancel()
-                    await asyncio.wait([dialogue])
+                    elsewhere.cancel()
+                    await asyncio.wait([dialogue, elsewhere])
                 say("It was decided elsewhere.")
                 return True
-
-    def _has_moved(self, call: ToolCall) -> bool:
-        now = self._calls.get(call.id)
-        return (now.state, now.revision) != (call.state, call.revision)
 
     async def _dialogue(self, call: ToolCall) -> bool:
         """False if the call is left in the inbox."""

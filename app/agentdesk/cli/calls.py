@@ -4,17 +4,11 @@ import json
 from collections.abc import Sequence
 from textwrap import indent
 
+from agentdesk.domain.call_labels import JOB_SYMBOL, LABELS
 from agentdesk.domain.calls import CallState, Preview, ToolCall
 from agentdesk.domain.text import one_line, revealed
 from agentdesk.engine.inbox import needs_a_person
 
-_KINDS = {
-    CallState.AWAITING_APPROVAL: "! Needs approval",
-    CallState.AWAITING_RESULT: "? Needs an answer",
-    CallState.RUNNING: "◌ Running",
-    CallState.INTERRUPTED: "✗ Interrupted",
-    CallState.APPROVED: "✓ Approved, not started",
-}
 _VERBS = {
     CallState.AWAITING_APPROVAL: ("approve {}", "deny {}"),
     CallState.AWAITING_RESULT: ('answer {} "TEXT"', "deny {}"),
@@ -38,14 +32,20 @@ def progress(call: ToolCall) -> str:
 def outcome_line(call: ToolCall) -> str:
     """For a call that has ended, or a job that runs."""
     if call.state is CallState.RUNNING:
-        return f"◌ {title(call)}: running as a job"
+        return f"{JOB_SYMBOL} {title(call)}: running as a job"
+    symbol, word = LABELS[call.state]
     if call.state is CallState.DONE:
-        return f"✓ {title(call)}"
-    return f"✗ {title(call)}: {call.state}. {one_line(call.error or '', 200)}".rstrip()
+        return f"{symbol} {title(call)}"
+    return f"{symbol} {title(call)}: {word}. {one_line(call.error or '', 200)}".rstrip()
 
 
 def heading(call: ToolCall) -> str:
-    return f"{_KINDS[call.state]}: {one_line(call.tool_name)}  (call {call.id})"
+    symbol, word = LABELS[call.state]
+    if call.state is CallState.RUNNING:
+        symbol = JOB_SYMBOL
+    elif call.state is CallState.APPROVED:
+        word += ", not started"
+    return f"{symbol} {word.capitalize()}: {one_line(call.tool_name)}  (call {call.id})"
 
 
 def quoted(text: str) -> str:

@@ -44,11 +44,22 @@ def _from_store(find: Callable[["Desk"], _Named]) -> Completer:
 agent_ids = _from_desk(lambda desk: ((each, "") for each in desk.agents.ids()))
 plugin_names = _from_desk(lambda desk: ((each.name, each.origin) for each in desk.installed.all()))
 extra_names = _from_desk(lambda desk: ((each.name, each.description) for each in desk.extras.all()))
-session_ids = _from_store(
-    lambda desk: ((each.session_id, each.title) for each in desk.store.sessions.newest())
-)
+
 call_ids = _from_store(lambda desk: ((each.id, each.tool_name) for each in desk.inbox.calls()))
-run_ids = _from_store(lambda desk: ((each.run_id, each.name) for each in desk.store.plans.newest()))
+
+
+@_from_store
+def session_ids(desk: "Desk") -> _Named:
+    from agentdesk.service.sessions import Sessions
+
+    return ((each.session_id, each.title) for each in Sessions(desk).newest())
+
+
+@_from_store
+def run_ids(desk: "Desk") -> _Named:
+    from agentdesk.plans.runs import Plans
+
+    return ((each.run_id, each.name) for each in Plans(desk).runs())
 
 
 @_from_desk

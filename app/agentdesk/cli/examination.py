@@ -136,7 +136,7 @@ def _agent(desk: Desk, agent_id: str) -> Outcome:
 
 async def _server(desk: Desk, spec: AgentSpec) -> Outcome:
     try:
-        models = await asyncio.wait_for(desk.list_models(spec), ANSWER_SECONDS)
+        models = await asyncio.wait_for(desk.providers.list_models(spec), ANSWER_SECONDS)
     except TimeoutError:
         return "broken", f"{spec.base_url} did not answer within {ANSWER_SECONDS} s."
     # A server with one model commonly answers to any name.

@@ -93,12 +93,16 @@ def cancel(call_id: str) -> None:
 
 
 def _recorded(verb: str, call: "ToolCall") -> None:
+    from agentdesk.service.sessions import Sessions
+
     said = f"{verb} {one_line(call.tool_name)} ({call.id})."
-    if not open_desk().store.sessions.is_claimed(call.session_id):
+    if not Sessions(open_desk()).is_in_a_turn(call.session_id):
         said += f" Go on with: {_resuming(call.session_id)}"
     say(said)
 
 
 def _resuming(session_id: str) -> str:
-    run_id = open_desk().store.plans.run_of(session_id)
+    from agentdesk.service.sessions import Sessions
+
+    run_id = Sessions(open_desk()).plan_run(session_id)
     return f"agentdesk plan resume {run_id}" if run_id else f"agentdesk resume {session_id}"

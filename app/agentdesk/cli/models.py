@@ -47,7 +47,9 @@ def list_(as_json: bool) -> None:
         say("No models yet. Get one with `agentdesk models pull OWNER/REPO`.")
     width = max((len(model.name) for model in found), default=0)
     for model in found:
-        notes = ["vision"] * bool(model.projector) + ["loaded"] * (model.path in loaded)
+        notes = (["vision"] if model.projector else []) + (
+            ["loaded"] if model.path in loaded else []
+        )
         line = (
             f"{model.name:{width}}  {model.quant:8}{size_text(model.size):>8}  {', '.join(notes)}"
         )

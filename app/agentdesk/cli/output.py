@@ -15,7 +15,9 @@ from agentdesk.domain.text import printable
 
 
 class Results:
-    """Stdout, for one writer. A command makes this before it loads any plugin.
+    """A command's results, on stdout.
+
+    A command makes this before it loads any plugin.
 
     From then on, whatever else prints to stdout, in Python or in a child process, reaches stderr.
     """

@@ -14,7 +14,7 @@ from agentdesk.cli.output import say
 from agentdesk.cli.plan_display import Display
 from agentdesk.cli.signals import stop_on_signals
 from agentdesk.cli.terminal import Terminal
-from agentdesk.domain.calls import CallState, ToolCall
+from agentdesk.domain.calls import ToolCall
 from agentdesk.domain.errors import ModelError, ProviderError
 from agentdesk.engine.desk import Desk
 from agentdesk.engine.inbox import needs_a_person
@@ -38,8 +38,7 @@ def follow(
     def wait_for(call: ToolCall) -> bool:
         if asker and needs_a_person(call):
             return asker.ask_meanwhile(call)
-        is_job = asker and call.state is CallState.RUNNING
-        return bool(is_job and not any(map(needs_a_person, desk.store.calls.questions(call))))
+        return bool(asker) and desk.inbox.runs_unattended(call)
 
     async def work() -> None:
         async with aclosing(desk):

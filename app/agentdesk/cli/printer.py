@@ -28,6 +28,8 @@ HOLD_SECONDS = 0.3
 
 
 class Printer:
+    """Prints a turn's events as they come."""
+
     def __init__(self, results: Results | None) -> None:
         """Without `results`, the replies are not printed."""
         self._results = results
@@ -110,7 +112,7 @@ class Printer:
         self._told |= {(line, message.id) for line in lines}
 
     def _generated(self, message: SessionMessage) -> None:
-        self._write("\n" * self._replied + f"[generated user] {message.text}\n\n")
+        self._write(("\n" if self._replied else "") + f"[generated user] {message.text}\n\n")
         self._end_reply()
 
     def _take(self, text: str) -> None:
@@ -188,7 +190,7 @@ class Printer:
     def _remark(self, text: str, **style: object) -> None:
         self._make_room()
         shares_line = self._live and self._mid_line
-        say("\n" * shares_line + text, nl=True, **style)
+        say(("\n" if shares_line else "") + text, nl=True, **style)
 
     def _make_room(self) -> None:
         """Erase the status line, and end the reasoning's."""

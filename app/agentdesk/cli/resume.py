@@ -22,16 +22,17 @@ def resume(session_id: str, wait: bool, schema: str | None, as_json: bool) -> No
         from agentdesk.cli.turn import RunArguments, name_workspace, take_turn
         from agentdesk.domain.errors import DefinitionError
         from agentdesk.engine.agent_choice import choose, for_waiting_calls
+        from agentdesk.service.sessions import Sessions
 
     def prepare() -> RunArguments:
         desk = open_desk()
         session = desk.session(session_id)
-        if run_id := desk.store.plans.run_of(session_id):
+        if run_id := Sessions(desk).plan_run(session_id):
             raise DefinitionError(
                 "That session is part of a plan.", f"Go on with: agentdesk plan resume {run_id}"
             )
         agent = for_waiting_calls(choose(desk, session), session).agent(desk)
-        output = schema_in(schema) if schema else desk.store.output_schemas.current(session_id)
+        output = schema_in(schema) if schema else Sessions(desk).output_schema(session_id)
         name_workspace(session)
         return RunArguments(session, agent, schema=output)
 

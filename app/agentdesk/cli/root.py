@@ -94,7 +94,8 @@ def main(
         raise click.ClickException(
             'The app needs a terminal. In a script or a pipe, use: agentdesk run "PROMPT"'
         )
-    from agentdesk.ui.launch import Launch, run_app
+    from agentdesk.ui.launch import run_app
+    from agentdesk.ui.options import Launch
 
     launch = Launch(
         agent_id=agent_id,

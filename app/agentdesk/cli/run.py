@@ -21,8 +21,6 @@ if TYPE_CHECKING:
     from agentdesk.cli.lines import Lines
     from agentdesk.cli.turn import RunArguments
 
-_HISTORY = 200
-
 
 @click.command()
 @click.argument("prompt", required=False)
@@ -114,7 +112,9 @@ def run(
         ]
         text = "\n\n".join(parts)
         if lines:
-            lines.recall(desk.store.messages.recent_prompts(_HISTORY))
+            from agentdesk.service.sessions import Sessions
+
+            lines.recall(Sessions(desk).recent_prompts())
             # A line would cancel the calls that wait, so they come first.
             text = text or ("" if session and session.waiting_calls() else lines.read())
         elif not session:

@@ -32,7 +32,7 @@ def sessions() -> None:
 def list_(as_json: bool, archived: bool) -> None:
     """List sessions, newest first."""
     results = Results()
-    found = [info for info in open_desk().store.sessions.newest() if info.archived == archived]
+    found = [info for info in _service().newest() if info.archived == archived]
     if as_json:
         return results.json([_row(info) for info in found])
     if not found:

@@ -15,7 +15,7 @@ from agentdesk.cli.printer import Printer
 from agentdesk.cli.raw import RawPrinter
 from agentdesk.cli.signals import stop_on_signals
 from agentdesk.cli.terminal import Terminal
-from agentdesk.domain.calls import CallState, ToolCall
+from agentdesk.domain.calls import ToolCall
 from agentdesk.domain.messages import MessageRole, SessionMessage
 from agentdesk.domain.results import AssignmentRunResult, RunResult, RunResultType
 from agentdesk.engine.agent import Agent
@@ -33,7 +33,7 @@ _STATUS = {RunResultType.ERROR: FAILED, RunResultType.TOOL_CALL: AT_BREAKPOINT}
 
 @dataclass(frozen=True)
 class RunArguments:
-    """The message, the choice and the rules are stored only once the session has been claimed."""
+    """What a run is to do. Nothing of it is stored until the session has been claimed."""
 
     session: Session
     agent: Agent
@@ -102,6 +102,8 @@ async def _take_alone(turn: "CommandRun", session: Session) -> RunResult:
 
 
 class CommandRun:
+    """One run from the command line: it prints, asks, and stops on a signal."""
+
     def __init__(self, request: RunArguments, results: Results | None, wait_for_jobs: bool) -> None:
         self._request = request
         self._session = request.session
@@ -159,13 +161,12 @@ class CommandRun:
 
     def _wait_for(self, call: ToolCall) -> bool:
         """The run waits for jobs, and for the answer to a question of a tool that it is running."""
-        calls = self._session.store.calls
-        if self._session.desk.inbox.holds_up_a_tool(call):
+        inbox = self._session.desk.inbox
+        if inbox.holds_up_a_tool(call):
             return bool(self._asker and self._asker.ask_meanwhile(call))
-        if not (self._wait_for_jobs and call.state is CallState.RUNNING):
+        if not (self._wait_for_jobs and inbox.runs_unattended(call)):
             return False
-        asking = self._session.waiting_calls() if self._asker else calls.questions(call)
-        return not any(map(needs_a_person, asking))
+        return not (self._asker and any(map(needs_a_person, self._session.waiting_calls())))
 
     def stopped(self) -> RunResult:
         session = self._session

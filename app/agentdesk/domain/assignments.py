@@ -15,6 +15,8 @@ _REFERENCE = "$parameters."
 
 
 class SessionSpec(Value):
+    """A session as data: the one to open, or what a new one begins with."""
+
     id: str | None = None
     """Of a session to reopen as it is. Left out, a new one starts with `messages` and `files`."""
     type: Literal["NativeSession"] = "NativeSession"
@@ -27,6 +29,8 @@ class SessionSpec(Value):
 
 
 class AssignmentSpec(Value):
+    """An assignment as data: an agent, a session and the first message."""
+
     agent: AgentSpec
     session: SessionSpec = Field(default_factory=SessionSpec)
     additional_tools: list[str | ToolSpec] = Field(default_factory=list)

@@ -1,6 +1,7 @@
 """Tool calls: what a model asked for, the states that a call passes through, and its result."""
 
 import os
+from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
 from typing import Any, Literal
@@ -19,6 +20,8 @@ def new_id(length: int = 9) -> str:
 
 
 class CallState(StrEnum):
+    """Where a tool call stands, from waiting for approval to its end."""
+
     AWAITING_APPROVAL = "awaiting_approval"
     APPROVED = "approved"
     RUNNING = "running"
@@ -117,6 +120,10 @@ class ToolCall(Value):
     created_at: float = 0
     started_at: float | None = None
     ended_at: float | None = None
+
+
+WaitPolicy = Callable[[ToolCall], bool]
+"""A function that says, of a call that waits, whether the run should wait with it."""
 
 
 class ToolCallResult(Value):

@@ -8,6 +8,8 @@ from agentdesk.domain.values import Value
 
 
 class LocalConfig(Value):
+    """The settings for the models that agentdesk serves itself."""
+
     llama_server: str | None = None
     """The `llama-server` to run. Left out: the one on PATH, else the embedded one.
     `embedded` always takes that."""
@@ -18,6 +20,8 @@ class LocalConfig(Value):
 
 
 class Config(Value):
+    """The user's settings, from config.toml."""
+
     default_agent: str | None = None
     theme: str | None = None
     keys: dict[str, Any] = Field(default_factory=dict)

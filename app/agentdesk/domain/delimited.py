@@ -17,7 +17,10 @@ _LINES_PER_REPORT = 5000
 
 
 class DelimitedText:
-    """The shape is judged from the first rows."""
+    """A table in text, such as CSV.
+
+    The shape is judged from the first rows.
+    """
 
     def __init__(self, text: str) -> None:
         text = text.replace("\r\n", "\n").replace("\r", "\n")

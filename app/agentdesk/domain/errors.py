@@ -2,7 +2,10 @@
 
 
 class AgentdeskError(Exception):
-    """`message` says what happened and why; `hint` says what to do next."""
+    """The base of every error that is meant for the user.
+
+    `message` says what happened and why; `hint` says what to do next.
+    """
 
     def __init__(self, message: str, hint: str = "") -> None:
         super().__init__(f"{message} {hint}".strip())

@@ -8,15 +8,20 @@ from typing import Any, Literal, Self
 
 from agentdesk.domain.calls import ToolCall
 from agentdesk.domain.messages import SessionMessage, Usage
+from agentdesk.domain.results import RunResult
 
 
 @dataclass(frozen=True, slots=True)
 class TextDelta:
+    """The next piece of a reply's text."""
+
     text: str
 
 
 @dataclass(frozen=True, slots=True)
 class ReasoningDelta:
+    """The next piece of a reply's reasoning."""
+
     text: str
 
 
@@ -91,6 +96,8 @@ class MessageEvent:
     message: SessionMessage
     streaming: bool = False
     """The deltas that follow belong to this message."""
+    saved: bool = True
+    """False for a reply that the store refused. It is stored as soon as that is possible."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,4 +107,17 @@ class CallEvent:
     call: ToolCall
 
 
-RunEvent = ReplyEvent | MessageEvent | CallEvent
+@dataclass(frozen=True, slots=True)
+class TurnStartEvent:
+    """A run has claimed the session, and goes on until an answer, an error or a breakpoint."""
+
+
+@dataclass(frozen=True, slots=True)
+class TurnEndEvent:
+    """That run has ended."""
+
+    result: RunResult | None
+    """None if it was cancelled, or raised an exception."""
+
+
+RunEvent = ReplyEvent | MessageEvent | CallEvent | TurnStartEvent | TurnEndEvent

@@ -35,7 +35,7 @@ class SessionFile(Value):
     notes: list[Text] = Field(default_factory=list)
     """What the ingester could not read."""
     incomplete: bool = False
-    """Pages or the main content are missing from its text and pictures. `notes` say which."""
+    """Pages or the main content are missing from its text and images. `notes` say which."""
     delivery: Delivery = "pending"
     places: list[Text] = Field(default_factory=list)
     """Where in the file the part that was sent is, such as `page 3`."""
@@ -44,7 +44,7 @@ class SessionFile(Value):
     text: Text = ""
     """What the model was given with this message. It never changes afterwards."""
     images: list[str] = Field(default_factory=list)
-    """Ids of the pictures that go with it to a model that sees."""
+    """Ids of the images that go with it to a model that sees."""
 
     @property
     def is_cut(self) -> bool:
@@ -57,7 +57,7 @@ class SessionFile(Value):
         return self.delivery in ("whole", "partial", "unread")
 
     def uncut_delivery(self, *, sees: bool) -> Delivery:
-        """What giving all of its text amounts to, for a model that sees pictures or does not."""
+        """What giving all of its text amounts to, for a model that sees images or does not."""
         if not (self.text.strip() or (self.images and sees)):
             return "unread"
         return "partial" if self.incomplete or (self.images and not sees) else "whole"
@@ -69,5 +69,5 @@ class SessionFile(Value):
             return f"sent with {len(self.images)} picture{'s' * (len(self.images) > 1)}"
         if self.delivery == "whole" and self.notes:
             return "sent what could be read"
-        places = ", ".join(self.places[:8]) + ", …" * (len(self.places) > 8)
+        places = ", ".join(self.places[:8]) + (", …" if len(self.places) > 8 else "")
         return _OUTCOMES[self.delivery] + (f" ({places})" if places else "")

@@ -6,7 +6,10 @@ from pathlib import Path
 
 @dataclass(frozen=True, slots=True)
 class Folders:
-    """`config` holds the user's files and `data` the app's. They may be one folder."""
+    """The user's folders.
+
+    `config` holds the user's files and `data` the app's. They may be one folder.
+    """
 
     config: Path
     data: Path

@@ -13,6 +13,8 @@ if TYPE_CHECKING:  # It would load pydantic, which a worker does without.
 
 @dataclass(frozen=True, slots=True)
 class IngestSource:
+    """A file for an ingester to read."""
+
     path: Path
     """Where the bytes are. Its name means nothing: use `file_name`."""
     file_name: str
@@ -22,15 +24,19 @@ class IngestSource:
 
 @dataclass(frozen=True, slots=True)
 class Section:
+    """One part of a document, such as a page or a sheet."""
+
     text: str
     label: str = ""
     """Where it is in the file, such as `page 3`, `slide 2` or `sheet Costs`."""
     images: tuple["MessagePart", ...] = ()
-    """PNG or JPEG pictures for a model that sees."""
+    """PNG or JPEG images for a model that sees."""
 
 
 @dataclass(frozen=True, slots=True)
 class Document:
+    """What an ingester made of a file: its sections, and notes on what it left out."""
+
     sections: list[Section]
     notes: list[str] = field(default_factory=list)
     """What could not be read. Both the user and the model are told."""

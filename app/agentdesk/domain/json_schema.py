@@ -1,5 +1,7 @@
 """Reading and checking the JSON that goes into a call."""
 
+import json
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from pydantic_core import from_json
@@ -28,7 +30,7 @@ def parse_arguments(text: str) -> dict[str, Any]:
 def check(value: object, schema: dict[str, Any], what: str) -> None:
     """Raise a `DefinitionError` that lists where `value` departs from the schema."""
     problems = [
-        f"{error.json_path.removeprefix('$.')}: " * bool(error.path) + _brief(error.message)
+        (f"{error.json_path.removeprefix('$.')}: " if error.path else "") + _brief(error.message)
         for error in schema_errors(value, schema, what)
     ]
     if problems:
@@ -51,3 +53,28 @@ def schema_errors(value: object, schema: dict[str, Any], what: str) -> "list[Val
 def _brief(message: str) -> str:
     """The message begins with the whole value, and ends with what is wrong with it."""
     return message if len(message) < 200 else f"{one_line(message, 80)} {message[-100:]}"
+
+
+def checked_schema(schema: Any, source: str) -> dict[str, Any]:
+    """Return the schema if it is valid. No answer could repair a wrong one."""
+    from jsonschema import SchemaError
+
+    if not isinstance(schema, dict):
+        raise DefinitionError(f"{source} is not a JSON Schema, which is a JSON object.")
+    try:
+        _check_schema(json.dumps(schema))
+    except SchemaError as error:
+        why = f"{error.json_path}: {one_line(error.message, 200)}"
+        raise DefinitionError(f"{source} is not a valid JSON Schema: {why}.") from None
+    except (TypeError, AttributeError) as error:
+        raise DefinitionError(f"{source} is not a valid JSON Schema: {error}.") from None
+    return schema
+
+
+@lru_cache(maxsize=64)
+def _check_schema(text: str) -> None:
+    from jsonschema import Draft202012Validator
+    from jsonschema.validators import validator_for
+
+    schema = json.loads(text)
+    validator_for(schema, Draft202012Validator).check_schema(schema)

@@ -12,6 +12,8 @@ from agentdesk.domain.values import Text, Value
 
 
 class MessageRole(StrEnum):
+    """Who a message is from."""
+
     SYSTEM = "system"
     USER = "user"
     ASSISTANT = "assistant"
@@ -83,6 +85,8 @@ wrong with its typed answer. `nudge`: tells it to make the call that it only spo
 
 
 class SessionMessage(Value):
+    """One message of a session, with its files and any calls that it makes."""
+
     role: MessageRole = MessageRole.USER
     charset: str = "utf-8"
     text: Text = ""
@@ -136,3 +140,13 @@ def _decoded(data: bytes, charset: str) -> str:
         raise ValueError(f"there is no charset {charset!r}") from None
     except UnicodeDecodeError as error:
         raise ValueError(f"byte {error.start} is not {charset}; give the right charset") from None
+
+
+def is_prompt(message: SessionMessage) -> bool:
+    """Whether the user wrote the message."""
+    return message.role == MessageRole.USER and message.kind == "message"
+
+
+def is_result(message: SessionMessage) -> bool:
+    """Whether the message holds a tool's result, on time or late."""
+    return message.role == MessageRole.TOOL or message.kind == "late_result"

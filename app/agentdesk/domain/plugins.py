@@ -13,6 +13,8 @@ Settings = TypeVar("Settings", bound=Value)
 
 @dataclass(frozen=True, slots=True)
 class PluginContext:
+    """What a plugin's hooks are given: the user's folders and the plugins' settings."""
+
     folders: Folders
     tables: Mapping[str, Any]
     """The tables under `[plugins]` in config.toml."""
@@ -27,5 +29,7 @@ class PluginContext:
 
 @dataclass(frozen=True, slots=True)
 class ShippedAgent:
+    """An agent that comes with a plugin."""
+
     plugin: str
     path: Path

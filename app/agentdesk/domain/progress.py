@@ -6,7 +6,10 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True)
 class Progress:
-    """`done` and `total` are bytes."""
+    """How far a long piece of work has come.
+
+    `done` and `total` are bytes.
+    """
 
     stage: str
     done: int

@@ -27,6 +27,8 @@ class ModelInfo:
 
 @dataclass(frozen=True, slots=True)
 class Endpoint:
+    """Where a model that agentdesk serves can be reached."""
+
     base_url: str
     api_key: str | None = field(default=None, repr=False)
     why_gone: Callable[[], Awaitable[ProviderError | None]] | None = field(
@@ -37,6 +39,8 @@ class Endpoint:
 
 @dataclass(frozen=True, slots=True)
 class ProviderContext:
+    """What a provider is made with: the agent, its key, and ways to reach the host."""
+
     agent: AgentSpec
     api_key: str | None = field(repr=False)
     """The key for this agent's server. A provider looks for none by itself."""
@@ -47,7 +51,10 @@ class ProviderContext:
 
 
 class Provider(ABC):
-    """Made for one turn and closed after it. Failures are `ProviderError`s; the engine retries."""
+    """A client for one kind of model server.
+
+    Made for one turn and closed after it. Failures are `ProviderError`s; the engine retries.
+    """
 
     def __init__(self, context: ProviderContext) -> None:
         self.context = context

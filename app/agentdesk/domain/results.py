@@ -14,12 +14,16 @@ T = TypeVar("T")
 
 
 class RunResultType(StrEnum):
+    """Why a run returned: an answer, calls that wait, or an error."""
+
     MESSAGE_RESPONSE = "message_response"
     TOOL_CALL = "tool_call"
     ERROR = "error"
 
 
 class RunResult(Value):
+    """What a run ended with."""
+
     result_type: RunResultType
     messages: list[SessionMessage] = Field(default_factory=list)
     """The last reply: the answer, the one whose calls wait, or as much as came before an error."""
@@ -31,6 +35,8 @@ class RunResult(Value):
 
 
 class AssignmentRunResult(Value):
+    """A run's result, with the id of its session."""
+
     session_id: str
     last_run_result: RunResult
 

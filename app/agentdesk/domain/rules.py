@@ -12,7 +12,10 @@ _FORM = re.compile(r"([\w*-]+)(?:\((.+)\))?", re.DOTALL)
 
 @dataclass(frozen=True, slots=True)
 class Rule:
-    """`TOOL` or `TOOL(PATTERN)`. In both, `*` stands for any text and nothing else is special."""
+    """An allow or deny rule for tool calls.
+
+    `TOOL` or `TOOL(PATTERN)`. In both, `*` stands for any text and nothing else is special.
+    """
 
     tool: str
     pattern: str | None = None

@@ -7,11 +7,17 @@ from typing import Literal
 from agentdesk.domain.specs import Overrides
 
 Driver = Literal["desk", "program", "plan"]
-"""Who goes on with a session after a breakpoint. An open app does so only for `desk`."""
+"""Who goes on with a session after a breakpoint: the user's interfaces, a program or a plan."""
+IS_LISTED = "driver != 'plan'"
+"""SQL for the sessions that lists and searches show. A plan's are reached through its run."""
+IS_USERS_OWN = "driver = 'desk'"
+"""SQL for `SessionInfo.is_users_own`."""
 
 
 @dataclass(frozen=True, slots=True)
 class SessionInfo:
+    """A session's details, apart from its messages."""
+
     session_id: str
     title: str
     workspace: Path
@@ -22,3 +28,18 @@ class SessionInfo:
     archived: bool
     created_at: float
     updated_at: float
+
+    @property
+    def is_users_own(self) -> bool:
+        """Whether saved agents answer in it, so that an open app may resume it."""
+        return self.driver == "desk"
+
+    @property
+    def trusts_executors(self) -> bool:
+        """Whether its executors are a program's own code, and so run unasked."""
+        return self.driver == "program"
+
+    @property
+    def is_plan_step(self) -> bool:
+        """Whether it belongs to a plan, so that no chat follows in it."""
+        return self.driver == "plan"

@@ -14,6 +14,8 @@ _SAMPLING = ("temperature", "max_tokens", "top_p", "top_k", "min_p", "seed", "st
 
 
 class ToolVariable(Value):
+    """One argument of a tool."""
+
     type: Literal["string", "number", "integer", "boolean", "enum"]
     description: str = ""
     required: bool = True
@@ -39,6 +41,8 @@ class ToolVariable(Value):
 
 
 class ToolSpec(Value):
+    """A tool as data: its name, description and arguments."""
+
     name: str = Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")
     description: str = ""
     id: str | None = None
@@ -79,6 +83,8 @@ class ServerSpec(Value):
 
 
 class AgentSpec(Value):
+    """An agent as data: its model, prompt, tools and rules."""
+
     id: str = "agent"
     name: Text | None = None
     description: Text = ""

@@ -49,7 +49,7 @@ class ToolContext(ABC):
 
     @abstractmethod
     def may_read(self, path: Path) -> bool:
-        """Whether a search may look at a file that it came across, or must pass it by."""
+        """Whether a search may look at a file that it came across, or must skip it."""
 
     def why_guarded(self, path: Path) -> str:
         """Why `read_file` would ask about a resolved path, or refuse it. Empty if it would not."""

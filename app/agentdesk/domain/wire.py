@@ -9,11 +9,15 @@ SETTINGS = "request"
 
 
 class WireTurn(NamedTuple):
+    """One part of a request or a reply, as it went to or from the server."""
+
     role: str
     text: str
 
 
 class Recorder(Protocol):
+    """Takes down what a provider sends and receives."""
+
     def request(self, turns: Sequence[tuple[str, Any]], settings: str) -> None: ...
 
     def reply(self, piece: str, role: str) -> None: ...

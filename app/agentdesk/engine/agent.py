@@ -14,6 +14,8 @@ from agentdesk.plugin_host.executors import tool_for
 
 
 class Agent:
+    """An agent's spec, together with the tools that a program gives it."""
+
     def __init__(self, spec: AgentSpec, *, saved: bool = False) -> None:
         self.spec = spec if isinstance(spec, AgentSpec) else AgentSpec.parse(spec, "The agent")
         self.saved = saved

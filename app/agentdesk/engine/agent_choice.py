@@ -85,7 +85,7 @@ def for_waiting_calls(choice: Choice, session: Session) -> Choice:
 def agent_of_call(call: ToolCall, session: Session, current: Agent) -> Agent:
     """The agent whose rules and settings hold for a call, whoever answers in the session now."""
     agent_id, info = session.store.messages.get(call.message_id).agent_id, session.info
-    if agent_id in (None, current.spec.id) or info.driver != "desk" or call.source == "program":
+    if agent_id in (None, current.spec.id) or not info.is_users_own or call.source == "program":
         return current
     was_plain = agent_id == PLAIN_AGENT and agent_id not in session.desk.agents.ids()
     return Choice(None if was_plain else agent_id, info.overrides).agent(session.desk)

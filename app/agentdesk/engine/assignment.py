@@ -2,13 +2,15 @@
 
 import asyncio
 from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
 from copy import copy
 from dataclasses import replace
 from typing import Any, Self, TypedDict, TypeVar, Unpack, overload
 
 from agentdesk.domain.assignments import AssignmentSpec, SessionSpec, inherit
-from agentdesk.domain.calls import ToolCall, ToolCallResult
+from agentdesk.domain.calls import ToolCall, ToolCallResult, WaitPolicy
 from agentdesk.domain.errors import DefinitionError, NotFoundError
+from agentdesk.domain.events import TurnEndEvent, TurnStartEvent
 from agentdesk.domain.files import SessionFile
 from agentdesk.domain.messages import SessionMessage
 from agentdesk.domain.prompt import Prompt
@@ -23,7 +25,6 @@ from agentdesk.engine.loop.turn import Turn
 from agentdesk.engine.providers.connection import ProviderConnection
 from agentdesk.engine.session.session import Session
 from agentdesk.engine.session.tool_results import cancel_after_stop
-from agentdesk.engine.tools.context import WaitPolicy
 from agentdesk.engine.tools.toolset import gather_tools, tool_sources
 from agentdesk.system.threads import in_thread
 
@@ -31,6 +32,8 @@ T = TypeVar("T")
 
 
 class RunOptions(TypedDict, total=False):
+    """The keyword options of a run."""
+
     repairs: int
     """How often the model is asked to correct a typed answer. The default is 2."""
     action_choice: str
@@ -44,6 +47,8 @@ def _never(call: ToolCall) -> bool:
 
 
 class Assignment:
+    """An agent assigned to a session. Every interface runs its turns through one."""
+
     def __init__(
         self, agent: Agent, session: Session, *, connection: ProviderConnection | None = None
     ) -> None:
@@ -216,25 +221,27 @@ class Assignment:
 
     async def _run(
         self,
-        turn_options: TurnOptions,
+        options: TurnOptions,
         wait_for: WaitPolicy,
         *,
         once: bool = False,
         continuing: bool = False,
     ) -> AssignmentRunResult:
-        session = self.session
-        with session.claim():
+        session, result = self.session, None
+        with ExitStack() as ending, session.claim():
+            session.emit(TurnStartEvent())
+            ending.callback(lambda: session.emit(TurnEndEvent(result)))
             session.store.parameters.save(session.id)
-            if turn_options.output_schema is not None:
-                session.store.output_schemas.keep(session.id, turn_options.output_schema)
-            turn_options = self._resumed(turn_options)
+            if options.output_schema is not None:
+                session.store.output_schemas.keep(session.id, options.output_schema)
+            options = self._resumed(options)
             try:
-                turn = await self._turn(turn_options, wait_for)
+                turn = await self._turn(options, wait_for)
                 result = await turn.run(once=once, continuing=continuing)
             except asyncio.CancelledError:
                 cancel_after_stop(session)
                 raise
-        kind = TypedRunResult if turn_options.is_typed else AssignmentRunResult
+        kind = TypedRunResult if options.is_typed else AssignmentRunResult
         return kind(session_id=session.id, last_run_result=result)
 
 

@@ -1,33 +1,33 @@
 """A desk: the user's settings, agents and plugins, with one store of sessions."""
 
 import os
+import threading
 import weakref
-from collections.abc import Callable
-from contextlib import aclosing, suppress
-from functools import cache, cached_property
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from agentdesk.domain.calls import ToolCall
 from agentdesk.domain.config import Config
 from agentdesk.domain.errors import DefinitionError, NotFoundError, StoreError
-from agentdesk.domain.events import StatusEvent
+from agentdesk.domain.events import CallEvent
 from agentdesk.domain.folders import Folders
 from agentdesk.domain.plugins import PluginContext
-from agentdesk.domain.providers import Endpoint, Provider, ProviderContext
 from agentdesk.domain.sessions import Driver
-from agentdesk.domain.specs import AgentSpec
-from agentdesk.engine.providers.connection import provider_failures
-from agentdesk.engine.security.api_keys import find_key
+from agentdesk.engine.call_states import CallStates
+from agentdesk.engine.providers.connection import Providers
+from agentdesk.engine.security.permissions import ProtectedPaths
 from agentdesk.engine.security.redaction import Redactor
 from agentdesk.engine.session.session import Session
 from agentdesk.plugin_host.discovery import InstalledPlugins
 from agentdesk.plugin_host.loading import PluginHost
 from agentdesk.store.agent_files import AgentFiles
-from agentdesk.store.lifecycle import Lifecycle
+from agentdesk.store.config import read_config
+from agentdesk.store.deletions import Deletions
 from agentdesk.store.plugin_switches import PluginSwitches
-from agentdesk.store.schema import holds_locks
 from agentdesk.store.store import Store
-from agentdesk.store.toml_files import read_toml
 from agentdesk.store.tool_files import ToolFiles
 from agentdesk.system.files import user_folders
 
@@ -38,7 +38,10 @@ if TYPE_CHECKING:
 
 
 class Desk:
-    """Sessions live in the SQLite file `database`, or in memory. Nothing opens until it is used."""
+    """The user's settings, agents and plugins, with one store of sessions.
+
+    Sessions live in the SQLite file `database`, or in memory. Nothing opens until it is used.
+    """
 
     def __init__(
         self,
@@ -59,6 +62,7 @@ class Desk:
         self.redactor = Redactor(self.agents, self.database)
         self.tools = ToolFiles(self.folders.tools)
         self._sessions: weakref.WeakValueDictionary[str, Session] = weakref.WeakValueDictionary()
+        self._opening = threading.Lock()
 
     @classmethod
     def user(cls, *, built_in_only: bool = False) -> Self:
@@ -82,8 +86,7 @@ class Desk:
 
     @cached_property
     def config(self) -> Config:
-        path = self.folders.config_file
-        return Config.parse(read_toml(path), str(path))
+        return read_config(self.folders)
 
     @cached_property
     def store(self) -> Store:
@@ -92,19 +95,37 @@ class Desk:
     @cached_property
     def plugins(self) -> PluginHost:
         context = PluginContext(self.folders, self.config.plugins)
-        return PluginHost(context, self.installed, _isolate)
+        return PluginHost(context, self.installed)
+
+    @cached_property
+    def providers(self) -> Providers:
+        return Providers(self.plugins, self.redactor, self.folders, self.config)
+
+    @cached_property
+    def call_states(self) -> CallStates:
+        return CallStates(self.store.calls, partial(_announce, self._sessions))
+
+    @cached_property
+    def deletions(self) -> Deletions:
+        return Deletions(self.store, self.folders)
 
     @cached_property
     def inbox(self) -> "Inbox":
         from agentdesk.engine.inbox import Inbox
 
-        return Inbox(self)
+        return Inbox(
+            self.store,
+            self.call_states,
+            self.agents,
+            self.redactor,
+            lambda files: self.attachments.from_answer(files),
+        )
 
     @cached_property
     def attachments(self) -> "Attachments":
         from agentdesk.engine.attachments.attachments import Attachments
 
-        return Attachments(self)
+        return Attachments(self.store, self.plugins, self.protected_paths)
 
     @cached_property
     def extras(self) -> "Extras":
@@ -112,21 +133,18 @@ class Desk:
 
         return Extras(self.folders)
 
-    def is_own_database(self, path: Path) -> bool:
-        """Whether it is our database or one of its locks, which must not be opened as a file."""
-        try:
-            return holds_locks(Path(os.path.realpath(path.expanduser())), self.database)
-        except (ValueError, RuntimeError):  # It is no path at all, which opening it will say.
-            return False
+    def protected_paths(self) -> ProtectedPaths:
+        """agentdesk's own files, as they are now."""
+        return ProtectedPaths(self.folders, self.database, self.installed, self.config)
 
     def new_session(self, workspace: str | Path | None = None, driver: Driver = "desk") -> Session:
-        session_id = self.store.sessions.create(workspace_at(workspace), driver)
-        return self._sessions.setdefault(session_id, Session(self, session_id))
+        return self.session(self.store.sessions.create(workspace_at(workspace), driver))
 
     def session(self, session_id: str) -> Session:
         """The one object for that session on this desk."""
         self.store.sessions.get(session_id)
-        return self._sessions.setdefault(session_id, Session(self, session_id))
+        with self._opening:
+            return self._sessions.setdefault(session_id, Session(self, session_id))
 
     def forget_sessions(self) -> None:
         """From now on `session` gives new objects, which remember nothing of the store's past."""
@@ -142,33 +160,8 @@ class Desk:
         """Purge what an ended process has left hidden, if the store is open or may be opened."""
         if opening or "store" in self.__dict__:
             with suppress(StoreError):  # It is tried again, and is not what the user asked for.
-                if Lifecycle(self.store).abandoned():
-                    from agentdesk.service.sessions import Sessions
-
-                    Sessions(self).purge_expired()
-
-    async def provider(
-        self,
-        spec: AgentSpec,
-        report: Callable[[StatusEvent], None] = lambda status: None,
-        served: Callable[[Endpoint], None] = lambda endpoint: None,
-    ) -> Provider:
-        """A provider for the agent, with its key. The caller closes it."""
-
-        async def serve() -> Endpoint:
-            from agentdesk.local.server import serve_model
-
-            served(endpoint := await serve_model(spec, self.folders, self.config.local, report))
-            return endpoint
-
-        kind = self.plugins.provider(spec.type)
-        self.redactor.found(spec, key := await find_key(spec, kind))
-        return kind.create(ProviderContext(spec, key, report, serve))
-
-    async def list_models(self, spec: AgentSpec) -> list[str]:
-        async with aclosing(await self.provider(spec)) as provider:
-            with provider_failures(spec, lambda: provider):
-                return await provider.list_models()
+                if self.deletions.abandoned():
+                    self.deletions.purge_expired()
 
     async def aclose(self) -> None:
         """End the kernels and servers that tools have started. Jobs go on."""
@@ -178,10 +171,10 @@ class Desk:
             await self.plugins.aclose()
 
 
-def _isolate(plugin: str, descriptor: object) -> object:
-    from agentdesk.plugin_host.isolation import isolate
-
-    return isolate(plugin, descriptor)
+def _announce(sessions: Mapping[str, Session], call: ToolCall) -> None:
+    """A session that nobody holds has no listeners."""
+    if session := sessions.get(call.session_id):
+        session.emit(CallEvent(call))
 
 
 @cache

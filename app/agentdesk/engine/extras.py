@@ -5,20 +5,18 @@ import tempfile
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from agentdesk.domain.errors import AgentdeskError, NotFoundError
 from agentdesk.domain.events import ExtraEvent
 from agentdesk.domain.extras import EXTRAS, Extra
 from agentdesk.domain.folders import Folders
 from agentdesk.domain.messages import MessageRole
+from agentdesk.engine.session.stored import StoredSession
 from agentdesk.plugin_host.installer import Installer
 from agentdesk.system.files import cannot_write
 from agentdesk.system.locks import Lock
 from agentdesk.system.threads import in_thread
-
-if TYPE_CHECKING:
-    from agentdesk.engine.session.session import Session
 
 ExtraState = Literal["installed", "installing", "not installed", "for another Python"]
 _SCRATCH = ".partial-"
@@ -71,7 +69,7 @@ class Extras:
         async with self._changing() as scratch:
             extra.folder(self._folders).parent.rename(scratch / "old")
 
-    def offer(self, module: str, session: "Session") -> bool:
+    def offer(self, module: str, session: StoredSession) -> bool:
         """Whether an extra would bring the module. The user hears of it once for each prompt."""
         extra = next((each for each in self.all() if module in each.packages), None)
         if extra is None or self.state(extra) == "installed":

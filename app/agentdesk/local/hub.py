@@ -61,7 +61,10 @@ class _Part:
 
 
 class Repository:
-    """Making one reads the token and the certificates, which is work for a thread."""
+    """A model's repository on the hub.
+
+    Making one reads the token and the certificates, which is work for a thread.
+    """
 
     def __init__(self, name: str) -> None:
         from huggingface_hub import get_token

@@ -9,7 +9,10 @@ from agentdesk.local.registry import Entry
 
 
 class Leases:
-    """A server is known by its lock's path. Several event loops may use this at once."""
+    """This process's claims on running servers.
+
+    A server is known by its lock's path. Several event loops may use this at once.
+    """
 
     def __init__(self) -> None:
         self._guard = threading.Lock()

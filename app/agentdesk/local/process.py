@@ -28,7 +28,10 @@ _END = "The server at {} stopped: "
 
 
 class ServerProcess:
-    """It writes to this process's own output, which is the log."""
+    """A running llama.cpp server.
+
+    It writes to this process's own output, which is the log.
+    """
 
     def __init__(self, launch: Launch) -> None:
         fitted = fit(launch, this_machine())

@@ -19,8 +19,8 @@ from agentdesk.domain.errors import IngestError, ProviderError
 from agentdesk.domain.specs import origin
 from agentdesk.domain.text import one_line
 from agentdesk.net.http import http_client, is_loopback
+from agentdesk.net.refresh import Refresh, find_refresh
 from agentdesk.net.urls import is_public, normal_url
-from agentdesk.plugin_host.refresh import Refresh, find_refresh
 
 if TYPE_CHECKING:
     import httpx

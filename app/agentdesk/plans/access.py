@@ -14,7 +14,7 @@ from agentdesk.domain.specs import AgentSpec, ToolSpec
 from agentdesk.domain.text import one_line
 from agentdesk.domain.tools import SyncTool, Tool
 from agentdesk.engine.security.permissions import Permissions
-from agentdesk.engine.tools.toolset import Offer
+from agentdesk.engine.tools.toolset import AvailableTool
 from agentdesk.plans.calls import make_call
 from agentdesk.plans.work import Run, Work
 from agentdesk.system.threads import in_thread
@@ -29,14 +29,19 @@ _READ = ToolSpec(
 
 
 class Access:
-    """Its requests bear the names `read_file` and `fetch_url`, so those tools' rules apply."""
+    """Asks the user's approval for a plan's files and URLs.
+
+    Its requests bear the names `read_file` and `fetch_url`, so those tools' rules apply.
+    """
 
     def __init__(self, run: Run, agent: AgentSpec) -> None:
         self._run = run
         self._roots = list(dict.fromkeys([run.folder, run.order.workspace]))
         allow = [*agent.allow, *run.order.allow]
-        self._in_workspace = Permissions(allow, agent.deny, run.order.workspace, run.desk)
-        self._beside_plan = Permissions((), agent.deny, run.folder, run.desk)
+        self._in_workspace = Permissions(
+            allow, agent.deny, run.order.workspace, run.desk.protected_paths()
+        )
+        self._beside_plan = Permissions((), agent.deny, run.folder, run.desk.protected_paths())
         self._matched: dict[Path, Path] = {}
         """The files of the globs that were allowed, each with its glob's folder."""
 
@@ -55,7 +60,7 @@ class Access:
         return path
 
     async def matches(self, work: Work, pattern: str) -> list[str]:
-        """Spelled as the pattern spells them. The say for a glob covers its ordinary files."""
+        """Spelled as the pattern spells them. The approval of a glob covers its ordinary files."""
         for place in self._places(pattern):
             folder, rest = _split(place)
             if ".." in Path(rest).parts or not os.path.isdir(folder):  # noqa: PTH112
@@ -76,8 +81,8 @@ class Access:
     async def url(self, work: Work, url: str) -> str:
         fetch = self._run.desk.plugins.tool("fetch_url")
         assert isinstance(fetch, Tool)
-        label, offer = f"The plan's resource {url}", Offer(_Fetching(fetch), "program")
-        return str((await make_call(work, label, offer, {"url": url})).arguments["url"])
+        label, available = f"The plan's resource {url}", AvailableTool(_Fetching(fetch), "program")
+        return str((await make_call(work, label, available, {"url": url})).arguments["url"])
 
     def _places(self, identifier: str) -> list[Path]:
         if "\0" in identifier or len(identifier) > 4096 or not identifier.strip():
@@ -101,13 +106,16 @@ class Access:
         if "allow" in outcomes or (covered and folder and _real(given).is_relative_to(folder)):
             return _real(given)
         # With the real path in the label, an approval does not outlast a change of a link.
-        label, offer = f"The plan's resource {_real(given)}", Offer(_Reading(), "program")
-        call = await make_call(work, label, offer, {"path": str(given)})
+        label, available = (
+            f"The plan's resource {_real(given)}",
+            AvailableTool(_Reading(), "program"),
+        )
+        call = await make_call(work, label, available, {"path": str(given)})
         return _real(workspace / call.arguments["path"])
 
 
 class _Reading(SyncTool):
-    """It only obtains the say. The reading follows, so that a kill never interrupts the call."""
+    """A tool that only obtains approval. Reading comes after, so no kill interrupts the call."""
 
     @property
     def spec(self) -> ToolSpec:

@@ -6,13 +6,11 @@ from dataclasses import dataclass, field
 
 from agentdesk.domain.calls import CallState, ToolCall
 from agentdesk.domain.errors import NotFoundError, ToolError
-from agentdesk.domain.events import CallRequest, EndEvent
+from agentdesk.domain.events import CallRequest
 from agentdesk.domain.files import SessionFile
-from agentdesk.domain.messages import MessageRole, SessionMessage
-from agentdesk.engine.context.history import History
+from agentdesk.domain.messages import SessionMessage
 from agentdesk.engine.session.tool_results import close_round, unanswered_message
 from agentdesk.engine.tools.dispatch import Dispatcher
-from agentdesk.engine.tools.loop_guard import LoopGuard
 from agentdesk.engine.tools.toolset import AvailableTool, gather_tools
 from agentdesk.plans.format import Json, PlanCall, PlanTool
 from agentdesk.plans.scope import Scope
@@ -89,20 +87,9 @@ async def make_call(work: Work, label: str, available: AvailableTool, arguments:
         close_round(session)
     dispatcher = Dispatcher(session, work.agent, {name: available}, work.waits_inside)
     if not (call and unanswered_message(session)):
-        request = EndEvent(calls=(CallRequest(name, json.dumps(arguments)),))
-        guard = LoopGuard(work.agent.spec.max_rounds, History(session.store, session.id))
-        (fresh,) = await dispatcher.reviewer.review_new(request, guard)
         stopped = call and call.state is CallState.CANCELLED and call.started_at
-        if stopped and not available.tool.spec.read_only:
-            fresh.must_ask, fresh.why_asked = True, _AGAIN
-        message = SessionMessage(
-            role=MessageRole.ASSISTANT,
-            text=label,
-            requested_actions=[fresh],
-            agent_id=work.agent.spec.id,
-        )
-        (call,) = session.append(message).requested_actions
-        session.announce(call)
+        why_ask = _AGAIN if stopped and not available.tool.spec.read_only else ""
+        call = await dispatcher.add_call(CallRequest(name, json.dumps(arguments)), label, why_ask)
     try:
         await dispatcher.advance()
         while waiting := session.waiting_calls():

@@ -10,10 +10,10 @@ from typing import Any
 from goduration import Duration
 
 from agentdesk.domain.errors import AgentdeskError, DefinitionError
+from agentdesk.domain.json_schema import checked_schema
 from agentdesk.domain.text import well_formed
 from agentdesk.domain.tools import AsyncTool
 from agentdesk.engine.desk import Desk
-from agentdesk.engine.loop.options import checked_schema
 from agentdesk.net.urls import is_url
 from agentdesk.plans.agents import described
 from agentdesk.plans.expression_syntax import parse
@@ -53,7 +53,10 @@ def seconds(duration: str) -> float | None:
 
 
 class Check:
-    """Without `params`, a parameter that a run would need gets only a note."""
+    """Looks for the mistakes in a plan.
+
+    Without `params`, a parameter that a run would need gets only a note.
+    """
 
     def __init__(self, source: PlanSource, desk: Desk, params: Mapping[str, Any] | None) -> None:
         self.findings = list(source.findings)

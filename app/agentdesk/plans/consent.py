@@ -7,7 +7,7 @@ from agentdesk.domain.rules import Rule
 from agentdesk.domain.specs import AgentSpec, ToolSpec
 from agentdesk.domain.tools import SyncTool
 from agentdesk.engine.agent import Agent
-from agentdesk.engine.tools.toolset import Offer
+from agentdesk.engine.tools.toolset import AvailableTool
 from agentdesk.plans.agents import USE_AGENT, described, gains
 from agentdesk.plans.calls import make_call
 from agentdesk.plans.work import Run, Work
@@ -26,8 +26,8 @@ async def agree_to_agents(run: Run, step: Step, agent_ids: Iterable[str]) -> boo
             if gains(named := run.desk.agents.get(agent_id), own):
                 # With the server and rules in the label, an approval does not outlast their change.
                 label = f"The plan asks for {described(named)}."
-                offer = Offer(_UseAgent(named), "program")
-                await make_call(work, label, offer, {"agent": agent_id})
+                available = AvailableTool(_UseAgent(named), "program")
+                await make_call(work, label, available, {"agent": agent_id})
     return step.state == "running"
 
 

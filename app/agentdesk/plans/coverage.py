@@ -6,8 +6,7 @@ from agentdesk.domain.errors import AgentdeskError
 from agentdesk.domain.events import WarningEvent
 from agentdesk.domain.files import SessionFile
 from agentdesk.domain.ingest import Document
-from agentdesk.domain.messages import SessionMessage
-from agentdesk.engine.context.history import is_prompt
+from agentdesk.domain.messages import SessionMessage, is_prompt
 from agentdesk.engine.context.token_counter import was_truncated
 from agentdesk.engine.session.session import Session
 from agentdesk.plans.calls import Material
@@ -63,7 +62,7 @@ class Coverage:
 
 
 def text_of(document: Document, name: str, *, partial: bool) -> str:
-    """A file's text for `vars` or a transformer, where its pictures cannot follow."""
+    """A file's text for `vars` or a transformer, where its images cannot follow."""
     notes, hint = " ".join(document.notes), "Pictures reach a model only as an attachment."
     if not document.text.strip():
         raise UnsentError(f"{name} has no text. {notes}".strip(), hint)

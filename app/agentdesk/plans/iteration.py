@@ -39,7 +39,10 @@ class Task:
 
 
 class Iteration:
-    """Its step says how far the conversation has come, so any attempt goes on from there."""
+    """One iteration of a plan's session.
+
+    Its step says how far the conversation has come, so any attempt goes on from there.
+    """
 
     def __init__(
         self, work: Work, task: Task, loaded: Loaded, connection: CheckedConnection

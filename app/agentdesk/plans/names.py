@@ -22,7 +22,7 @@ _ROOTS = [name for name in NAMES if name != "args"]
 
 
 def unset_names(plan: Plan, schema: PlanSchema) -> Iterator[tuple[Place, str]]:
-    """The text of `vars` and `components` is passed by, since `render` can give it any values."""
+    """The text of `vars` and `components` is skipped, since `render` can give it any values."""
     calls = [*plan.pre_calls, *(c for each in plan.sessions.values() for c in each.pre_calls)]
     unbound = plan.sessions.keys() - schema.owners.values()
     context = {*schema.owners, *unbound, *_set_by(calls, "context")}

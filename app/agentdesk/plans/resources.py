@@ -10,7 +10,7 @@ from agentdesk.domain.delimited import DelimitedText
 from agentdesk.domain.errors import DefinitionError
 from agentdesk.domain.events import WarningEvent
 from agentdesk.domain.files import SessionFile
-from agentdesk.engine.attachments.adding import content_of, downloaded, take_bytes
+from agentdesk.engine.attachments.adding import content_of, downloaded
 from agentdesk.net.urls import is_url
 from agentdesk.plans.access import Access
 from agentdesk.plans.calls import Material
@@ -108,7 +108,7 @@ class Resources:
         if resource.into == "vars":
             return value
         data = (await in_thread(as_text, value)).strip().encode(errors="replace")
-        return await take_bytes(self._desk, data or b"It is empty.", f"{name}.txt")
+        return await self._desk.attachments.add_bytes(data or b"It is empty.", f"{name}.txt")
 
     def _text(
         self, resource: PlanResource, path: Path, name: str, transformers: list[PlanTransformer]

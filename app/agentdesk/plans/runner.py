@@ -11,7 +11,6 @@ from typing import Any
 from agentdesk.domain.errors import DefinitionError
 from agentdesk.domain.text import one_line
 from agentdesk.engine.agent import Agent
-from agentdesk.engine.providers.connection import ProviderConnection
 from agentdesk.plans.access import MOST_ITEMS
 from agentdesk.plans.calls import make_pre_calls
 from agentdesk.plans.consent import agree_to_agents
@@ -35,6 +34,8 @@ _ENDED = ("done", "skipped")
 
 
 class PlanRunner:
+    """Carries out one run of a plan."""
+
     def __init__(self, run: Run) -> None:
         self._run = run
         self._plan = plan = run.plan
@@ -83,7 +84,9 @@ class PlanRunner:
             session = self._plan.sessions[name]
             if steps[0].state not in _ENDED and (session.prompt or session.pre_prompt):
                 spec = self._agent(session.agent).spec
-                async with aclosing(ProviderConnection(run.desk, spec, run.listener)) as connection:
+                async with aclosing(
+                    run.desk.providers.connection(spec, run.listener)
+                ) as connection:
                     slots = (await connection.open()).slots
                 return run.order.workers or slots or 1
         return run.order.workers or 1

@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from agentdesk.domain.calls import ToolCall
+from agentdesk.domain.calls import ToolCall, WaitPolicy
 from agentdesk.domain.errors import DefinitionError
 from agentdesk.domain.limits import MOST_WORKERS
 from agentdesk.domain.rules import Rule
 from agentdesk.domain.specs import Overrides
 from agentdesk.engine.agent_choice import Choice, NoAgentError, choose
 from agentdesk.engine.desk import Desk, workspace_at
-from agentdesk.engine.tools.context import WaitPolicy
 from agentdesk.plans.agents import rule_for
 from agentdesk.plans.check import Check, PlanError
 from agentdesk.plans.format import Json, Plan
@@ -29,7 +28,10 @@ GivenPlan = Plan | str | os.PathLike[str]
 
 
 class Plans:
-    """Any plain method may run in a thread. `check`, `create` and `delete` can take a while."""
+    """Checks, starts, resumes and deletes runs of plans.
+
+    Any plain method may run in a thread. `check`, `create` and `delete` can take a while.
+    """
 
     def __init__(self, desk: Desk | None = None) -> None:
         self._desk = Desk.or_default(desk)
@@ -120,13 +122,12 @@ class Plans:
 
     def delete(self, run_id: str) -> None:
         """Remove a run that is not going on, with its sessions, for good."""
-        from agentdesk.service.sessions import Sessions
 
         self._desk.store.plans.delete(run_id)
-        Sessions(self._desk).purge_expired()
+        self._desk.deletions.purge_expired()
 
     def _source(self, plan: GivenPlan) -> PlanSource:
-        if not isinstance(plan, Plan) and self._desk.is_own_database(Path(plan)):
+        if not isinstance(plan, Plan) and self._desk.store.is_own_database(Path(plan)):
             raise DefinitionError(f"{plan} is agentdesk's own database.", "Name a plan's file.")
         return PlanSource.of(plan)
 

@@ -37,7 +37,7 @@ class CheckedConnection(ProviderConnection):
     """A connection on which a request is sent only if `check` does not raise."""
 
     def __init__(self, run: Run, agent: AgentSpec) -> None:
-        super().__init__(run.desk, agent, run.listener)
+        super().__init__(agent, run.desk.providers.make, run.listener)
         self.check: Callable[[], None] = lambda: None
 
     async def stream(self, prompt: Prompt, reply: Receiver) -> EndEvent:

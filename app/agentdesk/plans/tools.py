@@ -11,13 +11,13 @@ from agentdesk.domain.tools import SyncTool, Toolbox
 from agentdesk.engine.agent import Agent
 from agentdesk.engine.desk import Desk
 from agentdesk.engine.session.session import Session
-from agentdesk.engine.tools.execution import call_tool
-from agentdesk.engine.tools.toolset import BOX_SEPARATOR, Offer, gather_tools, tool_sources
+from agentdesk.engine.tools.toolset import BOX_SEPARATOR, AvailableTool, gather_tools, tool_sources
 from agentdesk.plans.format import Json, Plan, PlanTool, PlanTransformer
 from agentdesk.plans.scope import Scope
 from agentdesk.plans.source import nearest
 from agentdesk.plans.templates import as_text
 from agentdesk.plans.transformers import as_data, transform
+from agentdesk.plugin_host.executors import call_tool
 from agentdesk.system.threads import in_thread
 
 _COLLECTIONS = {
@@ -100,11 +100,11 @@ async def equipped(
     if not (plan.transformers or any(t.description or t.input_schema for t in recast.values())):
         return agent
     plain, shaped = [], []
-    for name, offer in (await gather_tools(agent, session)).items():
+    for name, available in (await gather_tools(agent, session)).items():
         shaping, face = Shaping(name, plan.transformers, scope), recast.get(name, PlanTool())
         changed = shaping.inward or shaping.outward or face.description or face.input_schema
-        if changed and isinstance(offer.tool, SyncTool):
-            shaped.append(_Shaped(offer, shaping, face))
+        if changed and isinstance(available.tool, SyncTool):
+            shaped.append(_Shaped(available, shaping, face))
         else:
             plain.append(name)
     return with_tools(agent, plain).add_tools(shaped)
@@ -113,12 +113,14 @@ async def equipped(
 class _Shaped(SyncTool):
     """The rules and the user judge the arguments that the tool really gets."""
 
-    def __init__(self, offer: Offer, shaping: Shaping, face: PlanTool) -> None:
-        assert isinstance(offer.tool, SyncTool)
-        self._tool = offer.tool
+    def __init__(self, available: AvailableTool, shaping: Shaping, face: PlanTool) -> None:
+        assert isinstance(available.tool, SyncTool)
+        self._tool = available.tool
         self._shaping = shaping
         changes = face.model_dump(include={"description", "input_schema"}, exclude_defaults=True)
-        self._spec = offer.tool.spec.model_copy(update=changes | {"approval": offer.approval})
+        self._spec = available.tool.spec.model_copy(
+            update=changes | {"approval": available.approval}
+        )
 
     @property
     def spec(self) -> ToolSpec:

@@ -6,7 +6,7 @@ from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from agentdesk.domain.calls import ToolCall, ToolType
+from agentdesk.domain.calls import ToolCall, WaitPolicy
 from agentdesk.domain.errors import AgentdeskError, NotFoundError, StoreError
 from agentdesk.domain.events import CallEvent, RunEvent, StatusEvent, WarningEvent
 from agentdesk.domain.text import well_formed
@@ -14,7 +14,6 @@ from agentdesk.engine.agent import Agent
 from agentdesk.engine.agent_choice import Choice
 from agentdesk.engine.desk import Desk
 from agentdesk.engine.session.session import Session
-from agentdesk.engine.tools.context import POLL_SECONDS, WaitPolicy
 from agentdesk.plans.check import seconds
 from agentdesk.plans.format import Plan
 from agentdesk.plans.progress import PlanListener, StepStatus
@@ -55,6 +54,8 @@ class Run:
 
 
 class Work:
+    """One step of a run, while it is carried out."""
+
     def __init__(self, run: Run, step: Step, choice: Choice, agent: Agent) -> None:
         self.run = run
         self.step = step
@@ -98,20 +99,18 @@ class Work:
 
     def waits_inside(self, call: ToolCall) -> bool:
         """The run loop itself waits only for the question of a tool that it is running."""
-        return bool(call.parent_id) and call.tool_type is ToolType.SYNC and self.run.wait_for(call)
+        return self.run.desk.inbox.holds_up_a_tool(call) and self.run.wait_for(call)
 
     async def pause(self, session: Session, calls: Sequence[ToolCall]) -> None:
         """Wait until one of the calls has moved, off the clock, or raise `Breakpoint`."""
-        seen = _marks(calls)
         clock, loop = self._clock, asyncio.get_running_loop()
         deadline, began = clock.when() if clock else None, loop.time()
         if clock:
             clock.reschedule(None)
         self.run.mark(self.step, "waiting")
-        while seen == _marks(calls := session.waiting_calls()):
-            if not any(map(self.run.wait_for, calls)):
-                raise Breakpoint
-            await asyncio.sleep(POLL_SECONDS)
+        states, wait_for = session.call_states, self.run.wait_for
+        if not await states.changed(calls, lambda now: any(map(wait_for, now)), questions=True):
+            raise Breakpoint
         if clock and deadline:
             clock.reschedule(deadline + loop.time() - began)
         self.run.mark(self.step, "running")
@@ -149,7 +148,3 @@ class Work:
     def _pass_on(self, event: RunEvent) -> None:
         if isinstance(event, CallEvent | StatusEvent | WarningEvent):
             self.run.listener(event)
-
-
-def _marks(calls: Sequence[ToolCall]) -> list[tuple[str, str, int]]:
-    return [(call.id, call.state, call.revision) for call in calls]

@@ -51,7 +51,7 @@ class _Loader(yaml.CSafeLoader):
 
 
 class YamlText:
-    """It raises `YamlError`."""
+    """A parsed YAML text. Making one may raise `YamlError`."""
 
     def __init__(self, text: str) -> None:
         self.text = text

@@ -21,6 +21,8 @@ Kind = Literal["providers", "tools", "ingesters"]
 
 @dataclass(eq=False)
 class Plugin:
+    """One installed plugin, loaded or not."""
+
     name: str
     origin: str
     """Its distribution, or its file."""
@@ -72,7 +74,10 @@ class Plugin:
 
 
 class InstalledPlugins:
-    """In order of precedence: the built-in ones, then packages, then the files in `folder`."""
+    """The plugins that are installed.
+
+    In order of precedence: the built-in ones, then packages, then the files in `folder`.
+    """
 
     def __init__(
         self,
@@ -83,7 +88,7 @@ class InstalledPlugins:
     ) -> None:
         self._folder = folder
         self._switched_off = switched_off
-        self._built_in_only = built_in_only
+        self.built_in_only = built_in_only
         self._added: list[Plugin] = []
         self._found: list[Plugin] | None = None
         self._finding = threading.Lock()
@@ -152,12 +157,12 @@ class InstalledPlugins:
                 module = point.value.partition(":")[0].strip()
                 found.append(Plugin(point.name, origin, point.load, version, module))
         found.sort(key=lambda each: (each.name != "providers", each.name))
-        others = [plugin for plugin in found if not (plugin.built_in or self._built_in_only)]
+        others = [plugin for plugin in found if not (plugin.built_in or self.built_in_only)]
         built_in = [plugin for plugin in found if plugin.built_in]
         return [*built_in, *self._added, *others, *self._files()]
 
     def _files(self) -> list[Plugin]:
-        paths = [] if self._built_in_only else sorted(self._folder.glob("[!._]*.py"))
+        paths = [] if self.built_in_only else sorted(self._folder.glob("[!._]*.py"))
         return [Plugin(path.stem, str(path), partial(_import_file, path)) for path in paths]
 
 

@@ -12,7 +12,7 @@ from contextvars import ContextVar
 from functools import partial
 from typing import Any, TypeVar
 
-from agentdesk.system.threads import ordinary, started
+from agentdesk.system.threads import on_this_loop, ordinary, started
 
 Result = TypeVar("Result")
 ANSWER_SECONDS = 0.3
@@ -40,19 +40,11 @@ async def on_engine_loop(work: Coroutine[Any, Any, Result]) -> Result:
     return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, home))
 
 
-def on_this_loop(callback: Callable[..., object]) -> Callable[..., None]:
-    """The callback, for any thread to call. It runs here, a moment later and in order."""
-    loop = asyncio.get_running_loop()
-
-    def post(*arguments: object) -> None:
-        with suppress(RuntimeError):  # The loop has closed.
-            loop.call_soon_threadsafe(callback, *arguments)
-
-    return post
-
-
 class PluginLoop:
-    """It runs in a daemon thread, which cannot be stopped but does not hold up the exit."""
+    """The event loop of one third-party plugin.
+
+    It runs in a daemon thread, which cannot be stopped but does not hold up the exit.
+    """
 
     def __init__(self, name: str) -> None:
         self._loop = asyncio.new_event_loop()

@@ -9,6 +9,7 @@ from agentdesk.domain.calls import ToolCall, ToolCallResult, ToolType
 from agentdesk.domain.errors import DefinitionError
 from agentdesk.domain.specs import ToolSpec
 from agentdesk.domain.tools import AsyncTool, SyncTool, Tool
+from agentdesk.system.threads import in_thread
 
 
 class SyncToolExecutor(ABC):
@@ -48,6 +49,8 @@ def tool_for(spec: ToolSpec) -> Tool:
 
 
 class SpecifiedTool(Tool):
+    """A tool whose spec is given to it."""
+
     def __init__(self, spec: ToolSpec) -> None:
         self._spec = spec
 
@@ -61,9 +64,18 @@ class DeclaredTool(SpecifiedTool, AsyncTool):
 
 
 class ExecutedTool(SpecifiedTool, SyncTool):
+    """A spec whose calls a registered executor runs."""
+
     def __init__(self, spec: ToolSpec, executor: type[SyncToolExecutor]) -> None:
         super().__init__(spec)
         self.executor = executor
 
     def call(self, tool_call: ToolCall) -> ToolCallResult | Awaitable[ToolCallResult]:
         return self.executor.execute_call(tool_call)
+
+
+async def call_tool(tool: SyncTool | AsyncTool, call: ToolCall) -> ToolCallResult:
+    """Run a tool. A plain `def` runs in a thread."""
+    blocking = not inspect.iscoroutinefunction(tool.call)
+    result = await in_thread(tool.call, call) if blocking else tool.call(call)
+    return await result if inspect.isawaitable(result) else result

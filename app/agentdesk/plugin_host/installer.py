@@ -46,7 +46,7 @@ class Installer:
         return "uv drops it when it upgrades or reinstalls agentdesk. Install it again then."
 
     def install(self, spec: str, *, editable: bool) -> None:
-        wanted = [*["--editable"] * editable, _checked(spec.strip())]
+        wanted = [*(["--editable"] if editable else []), _checked(spec.strip())]
         with tempfile.TemporaryDirectory() as folder:
             limits, overrides = _write_guards(Path(folder))
             if self.kind == "pipx":
@@ -110,7 +110,7 @@ class Installer:
             # Otherwise it takes along whatever only the plugin requires, agentdesk included.
             self._run("uninject", "--leave-deps", self.prefix.name, plugin.origin)
         else:
-            self._run("uninstall", *["--yes"] * (self.kind == "pip"), plugin.origin)
+            self._run("uninstall", *(["--yes"] if self.kind == "pip" else []), plugin.origin)
         importlib.invalidate_caches()
         points = importlib.metadata.entry_points(group="agentdesk", name=plugin.name)
         if any(point.dist and point.dist.name == plugin.origin for point in points):

@@ -1,6 +1,6 @@
-"""What the engine holds in place of the descriptors of other people's plugins.
+"""Wrappers that keep a third party's plugin from blocking or ending the engine.
 
-A stand-in runs the plugin's coroutines on the plugin's own loop, and its failures are `Exception`s.
+A wrapper runs the plugin's coroutines on the plugin's own loop, and its failures are `Exception`s.
 """
 
 import asyncio
@@ -18,17 +18,16 @@ from agentdesk.domain.prompt import Prompt
 from agentdesk.domain.providers import Endpoint, ModelInfo, Provider, ProviderContext, ProviderType
 from agentdesk.domain.tools import AsyncTool, SyncTool, Tool, Toolbox
 from agentdesk.domain.wire import Recorder, current_recorder
-from agentdesk.engine.tools.execution import call_tool
-from agentdesk.plugin_host.event_loops import loop_of, on_engine_loop, on_this_loop
-from agentdesk.plugin_host.executors import SpecifiedTool
-from agentdesk.system.threads import ordinary
+from agentdesk.plugin_host.event_loops import loop_of, on_engine_loop
+from agentdesk.plugin_host.executors import SpecifiedTool, call_tool
+from agentdesk.system.threads import on_this_loop, ordinary
 
 _LEAD = 256
 """How many events a provider may be ahead of the engine."""
 
 
 def isolate(plugin: str, descriptor: object) -> Any:
-    """It runs the plugin's code, so it is not for the engine's loop."""
+    """Wrap a third party's descriptor so that it runs on its own loop. Call this from a thread."""
     match descriptor:
         case ProviderType():
             return replace(descriptor, create=partial(_Provider, plugin, descriptor.create))

@@ -1,10 +1,10 @@
-"""Loads plugins one at a time, so that one which fails or hangs is reported and skipped."""
+"""Loads plugins one at a time, skipping any that fails or hangs, and closes their tools."""
 
 import asyncio
 import logging
 import threading
 import time
-from collections.abc import AsyncGenerator, Callable, Iterator
+from collections.abc import AsyncGenerator, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -29,16 +29,12 @@ KINDS: dict[Kind, tuple[type, ...]] = {
 
 
 class PluginHost:
-    """Plugins load only as far as a look-up needs. Of two with one name, the earlier counts."""
+    """Looks up the providers, tools and ingesters that plugins give.
 
-    def __init__(
-        self,
-        context: PluginContext,
-        installed: InstalledPlugins,
-        isolate: Callable[[str, object], Any],
-    ) -> None:
-        """`isolate` takes a foreign plugin's name and descriptor, and gives what is kept of it."""
-        self._isolate = isolate
+    Plugins load only as far as a look-up needs. Of two with one name, the earlier counts.
+    """
+
+    def __init__(self, context: PluginContext, installed: InstalledPlugins) -> None:
         self.context = context
         self.installed = installed
 
@@ -74,11 +70,11 @@ class PluginHost:
         return self.ingester(file_name).read(IngestSource(path, file_name))
 
     def contained(self, tool: Tool, module: str) -> Tool:
-        """For a tool that no hook gave: its stand-in, if `module` is a foreign plugin's."""
+        """For a tool that no hook gave: isolated, if `module` is a third party's."""
         for plugin in self.installed.loaded():
             if plugin.is_third_party and plugin.holds(module):
-                standing: Tool = self._isolate(plugin.full_name, tool)
-                return standing
+                isolated: Tool = _isolated(plugin.full_name, tool)
+                return isolated
         return tool
 
     def in_order(self, kind: Kind) -> list[Plugin]:
@@ -178,10 +174,15 @@ class PluginHost:
                     raise TypeError(f"agentdesk_{kind} gave two named {name!r}")
                 if isinstance(each, Ingester) and not isinstance(each.suffixes, tuple):
                     raise TypeError(f"the suffixes of {name!r} must be a tuple, like ('.log',)")
-                given[name] = (
-                    self._isolate(plugin.full_name, each) if plugin.is_third_party else each
-                )
+                given[name] = _isolated(plugin.full_name, each) if plugin.is_third_party else each
         return given
+
+
+def _isolated(plugin: str, descriptor: object) -> Any:
+    """Most users have no third-party plugin, and need not load the code that isolates one."""
+    from agentdesk.plugin_host.isolation import isolate
+
+    return isolate(plugin, descriptor)
 
 
 def _place(error: BaseException, plugin: Plugin) -> str:

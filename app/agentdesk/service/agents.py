@@ -1,4 +1,4 @@
-"""Finding mistakes in an agent before anything is stored or started."""
+"""Setting agents up: the examples, checks for mistakes, and asking a server about its models."""
 
 from collections.abc import Callable
 from contextlib import aclosing, suppress
@@ -12,10 +12,10 @@ from agentdesk.domain.providers import ModelInfo
 from agentdesk.domain.specs import AgentSpec
 from agentdesk.engine.agent import Agent
 from agentdesk.engine.agent_choice import NoAgentError, choose
-from agentdesk.engine.assignment import check_agent
+from agentdesk.engine.assignment import Assignment, check_agent
 from agentdesk.engine.desk import Desk
-from agentdesk.engine.providers.connection import ProviderConnection, provider_failures
-from agentdesk.local.offers import file_offers
+from agentdesk.engine.providers.connection import provider_failures
+from agentdesk.engine.session.session import Session
 from agentdesk.store.toml_files import read_toml
 from agentdesk.system.threads import in_thread
 
@@ -35,9 +35,11 @@ def check_usable(agent: Agent, desk: Desk) -> None:
 
 async def model_choices(desk: Desk, spec: AgentSpec) -> list[str]:
     """The server's models; with no server to ask, the ones on this machine."""
-    listed = await desk.list_models(spec)
+    listed = await desk.providers.list_models(spec)
     if listed or spec.base_url:
         return listed
+    from agentdesk.local.offers import file_offers
+
     return [offer.model for offer in await in_thread(file_offers, desk.folders)]
 
 
@@ -46,9 +48,9 @@ async def check_model(desk: Desk, spec: AgentSpec) -> None:
     if not (spec.base_url and spec.model):
         return
     with suppress(ProviderError):  # The next message will say what is wrong with the server.
-        if len(listed := await desk.list_models(spec)) != 1 or spec.model in listed:
+        if len(listed := await desk.providers.list_models(spec)) != 1 or spec.model in listed:
             return
-        async with aclosing(ProviderConnection(desk, spec, lambda status: None)) as connection:
+        async with aclosing(desk.providers.connection(spec)) as connection:
             if (served := (await connection.open()).name) not in spec.model:
                 raise NotFoundError(
                     f"{spec.model} is not on this machine, and the server has only {served}.",
@@ -60,7 +62,7 @@ async def try_agent(
     desk: Desk, spec: AgentSpec, report: Callable[[StatusEvent], None]
 ) -> ModelInfo:
     """Have it begin a reply, since only that proves the address, the key and the model alike."""
-    async with aclosing(await desk.provider(spec, report)) as provider:
+    async with aclosing(await desk.providers.make(spec, report)) as provider:
         with provider_failures(spec, lambda: provider):
             model = await provider.connect()
             prompt = Prompt(message=SessionMessage(text="Say OK."), max_tokens=16)
@@ -104,3 +106,16 @@ def current_agent(desk: Desk) -> AgentSpec | None:
         return choose(desk).agent(desk).spec
     except NoAgentError:
         return None
+
+
+async def preview(
+    desk: Desk, agent: Agent, where: Session | Path, draft: SessionMessage | None
+) -> Prompt:
+    """What the agent would be sent next in a session, or in a new one in that folder."""
+    if isinstance(where, Session):
+        return await Assignment(agent, where).preview(draft)
+    scratch = desk.new_session(where)
+    try:
+        return await Assignment(agent, scratch).preview(draft)
+    finally:
+        desk.deletions.delete(scratch.id)

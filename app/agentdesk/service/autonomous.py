@@ -22,13 +22,12 @@ from agentdesk.engine.agent import Agent
 from agentdesk.engine.assignment import Assignment
 from agentdesk.engine.loop.options import TurnOptions
 from agentdesk.engine.loop.prompt import PromptBuilder
-from agentdesk.engine.providers.connection import ProviderConnection
 from agentdesk.engine.session.session import Session
 from agentdesk.engine.tools.toolset import gather_tools
 
 
 class AutonomousRun:
-    """Counts the user's turns that are to be written. `user_agent` is a second agent, to write them."""
+    """A run in which a model writes so many of the user's turns: `user_agent`, or the session's."""
 
     def __init__(self, turns: int, user_agent: Agent | None = None) -> None:
         if not 1 <= turns <= MOST_TURNS:
@@ -91,10 +90,12 @@ _SILENCE = "(No answer.)"
 _WRITING = "Writing the user's turn"
 _GLIMPSE = 24
 _STEP = 40
-"""A player is sent the last one to two steps of messages, so that its prompt seldom moves."""
+"""A second agent is sent the last one to two steps of messages, so that its prompt seldom moves."""
 
 
 class UserTurn:
+    """One turn of the user's, written by a model. It is only ever text."""
+
     def __init__(self, assignment: Assignment, user_agent: Agent | None) -> None:
         self._session = assignment.session
         self._agent = user_agent or assignment.agent
@@ -126,7 +127,7 @@ class UserTurn:
         start = max(history.length // _STEP - 1, 0) * _STEP
         recent = [each for each in history.messages[-2 * _STEP :] if each.depth >= start]
         async with aclosing(
-            ProviderConnection(session.desk, self._agent.spec, session.emit)
+            session.desk.providers.connection(self._agent.spec, session.emit)
         ) as connection:
             model = self._model = history.limits.applied(self._agent.spec, await connection.open())
             is_native = model.writes_user_turns and not self._has_user_agent

@@ -22,7 +22,10 @@ _Known = tuple[str, str, str]
 
 
 class PathCompleter:
-    """The workspace is listed in the background. Until that ends, the shallow paths are known."""
+    """Completes the paths of one workspace.
+
+    The workspace is listed in the background. Until that ends, the shallow paths are known.
+    """
 
     def __init__(self, workspace: Path) -> None:
         self._workspace = workspace
@@ -65,7 +68,7 @@ class PathCompleter:
         with suppress(OSError):
             for entry, ignored in islice(walk_folder(self._workspace, self._workspace), MOST_PATHS):
                 if not ignored:
-                    slash = "/" * entry.is_dir(follow_symlinks=False)
+                    slash = "/" if entry.is_dir(follow_symlinks=False) else ""
                     path = entry.path[start:].replace(os.sep, "/") + slash
                     paths.append((path.lower(), entry.name.lower(), path))
         now = time.monotonic()
@@ -86,11 +89,13 @@ class PathCompleter:
         return list(best)
 
     def _in_folder(self, typed: str, limit: int) -> list[str]:
-        folder, slash, start = (typed.replace(os.sep, "/") + "/" * (typed == "~")).rpartition("/")
+        folder, slash, start = (
+            typed.replace(os.sep, "/") + ("/" if typed == "~" else "")
+        ).rpartition("/")
         try:
             with os.scandir(self._workspace / Path(folder + slash).expanduser()) as entries:
                 names = [
-                    entry.name + "/" * os.path.isdir(entry)  # noqa: PTH112
+                    entry.name + ("/" if os.path.isdir(entry) else "")  # noqa: PTH112
                     for entry in entries
                     if entry.name.lower().startswith(start.lower())
                     and (start or not entry.name.startswith("."))

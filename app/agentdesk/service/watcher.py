@@ -1,4 +1,4 @@
-"""A long-lived interface's watch on the store: what waits, and which sessions can go on."""
+"""Watches the store for a long-lived interface: what waits, and which sessions can go on."""
 
 import asyncio
 from collections.abc import Callable
@@ -11,6 +11,7 @@ from agentdesk.engine.inbox import needs_a_person
 from agentdesk.engine.session.session import Session
 from agentdesk.store.deferred_writes import RETRY_SECONDS
 from agentdesk.store.store import RESTORED
+from agentdesk.system.threads import on_this_loop
 
 WATCH_SECONDS = 0.3
 
@@ -35,7 +36,10 @@ WatcherEvent = CallEvent | InboxEvent | StoreChangedEvent
 
 
 class StoreWatcher:
-    """`is_running` and `resume` concern the turns of this process."""
+    """Polls the store, reports the inbox, and resumes the sessions that can go on.
+
+    `is_running` and `resume` concern the turns of this process.
+    """
 
     def __init__(
         self,
@@ -56,9 +60,11 @@ class StoreWatcher:
         """Sessions that the user has stopped since the last survey."""
         self._restore: str | None = None
         self._changed = asyncio.Event()
+        self._wake: Callable[[], None] = self._changed.set
 
     def poll_now(self) -> None:
-        self._changed.set()
+        """Any thread may ask."""
+        self._wake()
 
     def leave_alone(self, session_id: str) -> None:
         """The user has stopped its turn, so what that moved is no reason to go on."""
@@ -68,6 +74,7 @@ class StoreWatcher:
         """Report the inbox, and act on what changes in it. What was there at the start waits."""
         store, version, next_try = self._desk.store, None, 0.0
         loop = asyncio.get_running_loop()
+        self._wake = on_this_loop(self._changed.set)
         while True:
             if store.deferred and loop.time() >= next_try:
                 with store.database.without_waiting():
@@ -105,7 +112,7 @@ class StoreWatcher:
         self._due -= idle
         resumable = self._desk.inbox.resumable(now.values())
         for session_id in idle.intersection(resumable):
-            if store.sessions.get(session_id).driver == "desk":
+            if store.sessions.get(session_id).is_users_own:
                 self._resume(self._desk.session(session_id))
         resumable = [each for each in resumable if not self._is_running(each)]
         if first or now != known or resumable != self._resumable:

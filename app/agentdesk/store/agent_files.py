@@ -19,6 +19,8 @@ _ID = re.compile(r"\w[\w. -]{0,79}")
 
 
 class AgentFiles:
+    """The saved agents, one TOML file each."""
+
     def __init__(
         self, folder: Path, shipped: Callable[[], Mapping[str, ShippedAgent]] = dict
     ) -> None:

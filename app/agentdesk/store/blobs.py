@@ -46,6 +46,8 @@ def limited_to(available: Container[str], file: SessionFile) -> SessionFile:
 
 
 class Blobs:
+    """The contents of attachments."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
 

@@ -16,8 +16,13 @@ OUTPUT_TAIL = 4000
 """How many characters of its output a call's own row keeps."""
 OPEN = frozenset(state for state in CallState if not state.ended)
 
+MAY_HAVE_RUN = frozenset({CallState.AWAITING_APPROVAL, CallState.APPROVED, CallState.RUNNING})
+"""The states in which a backup holds a call that may have run since."""
+
 
 class CallTable:
+    """The stored tool calls, and their results."""
+
     def __init__(self, database: Database, liveness: Liveness, blobs: Blobs) -> None:
         self._db = database
         self._liveness = liveness
@@ -62,6 +67,11 @@ class CallTable:
             return self._load("session_id = ? AND settled = 0", session_id)
         deleted = "SELECT deleted_at FROM sessions WHERE sessions.id = session_id"
         return self._load(f"NOT settled AND ({deleted}) IS NULL")
+
+    def any_open(self, session_id: str) -> bool:
+        """Whether one of the session's calls has not ended. Unlike `unsettled`, it never writes."""
+        unsettled = self._load("session_id = ? AND settled = 0", session_id)
+        return any(not call.state.ended for call in unsettled)
 
     def settle(self, call_id: str) -> None:
         self._db.change("UPDATE calls SET settled = 1 WHERE id = ?", call_id)

@@ -18,7 +18,9 @@ from agentdesk.store.schema import migrate
 from agentdesk.system.files import FULL_ADVICE, cannot_use, cannot_write, private_folder
 
 BUSY_SECONDS = 30
-_HASTY_SECONDS = 0.05
+_TRY_SECONDS = 0.05
+_NOTICEABLE_SECONDS = 0.3
+_LEAVING_SECONDS = 2
 DAMAGE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _DAMAGED = "Nothing has been changed. Move it aside, or bring back a copy with `agentdesk restore`."
 _DISK_CODES = (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN)
@@ -30,12 +32,16 @@ class _Connection(sqlite3.Connection):
     """Which file was at the path when it was opened."""
     durable: bool | None = None
     """What its commits were last set to be."""
-    patience: float | None = None
-    """Seconds for which it waits for a lock, if not the usual ones."""
+    is_hasty = False
+    """Its writes try for the lock only once."""
 
-    def wait_at_most(self, seconds: float | None) -> None:
-        self.patience = seconds
-        self.execute(f"PRAGMA busy_timeout = {(seconds or BUSY_SECONDS) * 1000:.0f}")
+    def begin(self) -> None:
+        """Try briefly to open a transaction."""
+        self.execute(f"PRAGMA busy_timeout = {_TRY_SECONDS * 1000:.0f}")
+        try:
+            self.execute("BEGIN IMMEDIATE")
+        finally:
+            self.execute(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000}")
 
     def __del__(self) -> None:
         """It ends with its thread or its store, which Python 3.13 would otherwise warn of."""
@@ -54,6 +60,12 @@ class Database:
         """Wakes a waiting thread at once. SQLite polls, and misses the gaps in long work."""
         self._shared: _Connection | None = None
         self._file = 0
+        self._screen: int | None = None
+        """The thread that may only read."""
+        self._waiting: dict[int, float] = {}
+        """When each thread that waits for the lock began to."""
+        self._patience: float | None = None
+        """Seconds for which any write waits, once the program is ending."""
         if path and not os.path.exists(path):  # noqa: PTH110  Unlike Path's, it never raises.
             private_folder(path.parent)
             try:
@@ -98,19 +110,15 @@ class Database:
                 if own and own.in_transaction:
                     yield own
                     return
+                if self.path and threading.get_ident() == self._screen:
+                    raise RuntimeError("The screen's thread must not write, as that can wait.")
                 self._follow_file()
                 connection = self._current()
                 if connection.durable != durable:
                     connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
                     connection.durable = durable
-                has_turn = self._writing.acquire(timeout=connection.patience or BUSY_SECONDS)
-                try:
-                    connection.execute("BEGIN IMMEDIATE")
-                    with connection:
-                        yield connection
-                finally:
-                    if has_turn:
-                        self._writing.release()
+                with self._write_lock(connection), connection:
+                    yield connection
         except sqlite3.DatabaseError as error:
             self._fail(error)
 
@@ -118,11 +126,25 @@ class Database:
     def without_waiting(self) -> Iterator[None]:
         """For writes that are tried again later: this thread hardly waits for a lock."""
         with self.connection() as connection:
-            connection.wait_at_most(_HASTY_SECONDS)
+            connection.is_hasty = True
             try:
                 yield
             finally:
-                connection.wait_at_most(None)
+                connection.is_hasty = False
+
+    def only_read_here(self) -> None:
+        """Refuse this thread's writes from now on. A read never waits for a writer's lock."""
+        self._screen = threading.get_ident()
+
+    def hurry(self) -> None:
+        """The program is ending, so writes, those that already wait too, give up on a lock soon."""
+        self._patience = min(self._patience or _LEAVING_SECONDS, _LEAVING_SECONDS)
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether a write, in any thread, has been waiting for the lock long enough to notice."""
+        now = time.monotonic()
+        return any(now - began > _NOTICEABLE_SECONDS for began in self._waiting.copy().values())
 
     def rows(self, query: str, *values: object) -> list[sqlite3.Row]:
         try:  # Not through `connection`, which would cost more than most queries do.
@@ -148,6 +170,32 @@ class Database:
 
     def damaged(self, cause: object) -> DamagedStoreError:
         return DamagedStoreError(f"{self.path} is damaged: {cause}.", _DAMAGED)
+
+    @contextmanager
+    def _write_lock(self, connection: _Connection) -> Iterator[None]:
+        """Open a transaction. It waits in short tries, so that `hurry` can end the wait."""
+        thread, has_turn = threading.get_ident(), False
+        began = self._waiting[thread] = time.monotonic()
+        try:
+            while True:
+                has_turn = has_turn or self._writing.acquire(timeout=_TRY_SECONDS)
+                patience = 0 if connection.is_hasty else self._patience or BUSY_SECONDS
+                is_last = time.monotonic() - began >= patience
+                try:
+                    if has_turn or is_last:
+                        connection.begin()
+                        break
+                except sqlite3.OperationalError as error:
+                    if is_last and self._patience and not connection.is_hasty:
+                        self._patience = _TRY_SECONDS  # The rest would wait in vain too.
+                    if is_last or error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
+                        raise
+            del self._waiting[thread]
+            yield
+        finally:
+            self._waiting.pop(thread, None)
+            if has_turn:
+                self._writing.release()
 
     def _follow_file(self) -> None:
         """What is written to a file that has been moved or replaced would never be seen again."""

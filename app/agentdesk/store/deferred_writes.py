@@ -1,4 +1,4 @@
-"""What has happened already, and could not be recorded because the disk refused."""
+"""Writes that the store refused, kept in memory to be tried again."""
 
 from collections.abc import Callable, Hashable
 from contextlib import suppress
@@ -8,7 +8,7 @@ from agentdesk.domain.errors import StoreError
 
 Result = TypeVar("Result")
 RETRY_SECONDS = 1
-"""How often a process that is in arrears tries to pay them."""
+"""How often a process tries its deferred writes again."""
 
 
 class DeferredWrites:
@@ -26,7 +26,7 @@ class DeferredWrites:
         return key in self._waiting
 
     def record(self, key: Hashable, write: Callable[[], Result]) -> Result:
-        """Write now. If that raises a `StoreError`, it is also owed."""
+        """Write now. If that raises a `StoreError`, it is also deferred."""
         self.drop(key)
         try:
             return write()

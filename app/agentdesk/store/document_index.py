@@ -1,4 +1,4 @@
-"""What was read from an attachment: its passages, their index and its pictures.
+"""What was read from an attachment: its passages, their index and its images.
 
 Each reading is a small SQLite file beside its blob. So indexing never holds up the main database,
 deleting leaves no trace in an index, and a reading that is missing is simply made again.
@@ -49,6 +49,8 @@ class Passage(NamedTuple):
 
 
 class DocumentIndex:
+    """One stored file's passages and images, ready to be searched."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
 

@@ -7,8 +7,10 @@ from agentdesk.store.liveness import Liveness
 from agentdesk.store.schema import locks_folder
 
 
-class Drafts:
-    """The session None is the next new one.
+class DraftTable:
+    """The stored drafts and queued messages.
+
+    The session None is the next new one.
 
     Each window has its own draft in a session. One that has none takes over a closed window's.
     """
@@ -16,6 +18,8 @@ class Drafts:
     def __init__(self, database: Database) -> None:
         self._db = database
         self._window: Liveness | None = None
+        self.withdrawn: frozenset[int] = frozenset()
+        """Places in the queue that this window has taken back, and is about to remove."""
         self._given: dict[str | None, tuple[object, ...]] = {}
         """The row that `draft` last gave for each session, which the next save replaces."""
 
@@ -68,11 +72,16 @@ class Drafts:
     def queue(self, session_id: str) -> dict[int, SessionMessage]:
         """The waiting messages by their place in the queue, oldest first."""
         query = "SELECT id, data FROM unsent WHERE session_id = ? AND queued ORDER BY id"
+        withdrawn = self.withdrawn  # Read first, as another thread may be removing those rows.
         rows = self._db.rows(query, session_id)
-        return {row[0]: SessionMessage.model_validate_json(row[1]) for row in rows}
+        return {
+            place: SessionMessage.model_validate_json(data)
+            for place, data in rows
+            if place not in withdrawn
+        }
 
     def dequeue(self, place: int) -> None:
-        self._db.change("DELETE FROM unsent WHERE id = ?", place)
+        self._db.change("DELETE FROM unsent WHERE id = ? AND queued", place)
 
     def take_queue(self, session_id: str) -> list[SessionMessage]:
         """Move the messages that wait into the draft, and return them."""
@@ -80,10 +89,7 @@ class Drafts:
             return []
         with self._db.write():
             queue = self.queue(session_id)
-            parts = [*queue.values(), self.draft(session_id)]
-            text = "\n\n".join(part.text for part in parts if part.text)
-            files = [file for part in parts for file in part.files]
-            self.save_draft(session_id, SessionMessage(text=text, files=files))
+            self.save_draft(session_id, joined([*queue.values(), self.draft(session_id)]))
             for place in queue:
                 self.dequeue(place)
         return list(queue.values())
@@ -97,3 +103,9 @@ class Drafts:
             "INSERT INTO unsent (session_id, queued, window_id, data) VALUES (?, ?, ?, ?)",
             *(session_id, queued, self._window_id, message.model_dump_json(exclude_defaults=True)),
         )
+
+
+def joined(parts: list[SessionMessage]) -> SessionMessage:
+    """One draft with the text and the files of all the parts."""
+    text = "\n\n".join(part.text for part in parts if part.text)
+    return SessionMessage(text=text, files=[file for part in parts for file in part.files])

@@ -12,6 +12,8 @@ from agentdesk.system.files import cannot_write, replace_file
 
 
 class FileChanges:
+    """What tools have written to files, so that it can be undone."""
+
     def __init__(self, database: Database, blobs: Blobs) -> None:
         self._db = database
         self._blobs = blobs

@@ -28,7 +28,7 @@ class SentFile(NamedTuple):
 
 
 class FileTable:
-    """A row goes when its blob does."""
+    """The descriptions of stored attachments. A row is deleted with its blob."""
 
     def __init__(self, database: Database) -> None:
         self._db = database

@@ -11,7 +11,10 @@ from agentdesk.system.locks import Lock
 
 
 class Liveness:
-    """A process writes its token into the rows it holds, and locks a file of that name for life."""
+    """Tells whether the process behind a token is alive.
+
+    A process writes its token into the rows it holds, and locks a file of that name for life.
+    """
 
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from agentdesk.domain.errors import NotFoundError
 from agentdesk.domain.messages import SessionMessage
+from agentdesk.domain.sessions import IS_USERS_OWN
 from agentdesk.domain.text import one_line
 from agentdesk.store.blobs import Blobs
 from agentdesk.store.calls import CallTable
@@ -25,6 +26,8 @@ _PADDED_FROM = 8192
 
 
 class MessageTree:
+    """The stored messages: a tree for each session, and its current branch."""
+
     def __init__(
         self, database: Database, calls: CallTable, index: SearchIndex, blobs: Blobs
     ) -> None:
@@ -101,7 +104,7 @@ class MessageTree:
         query = (
             "SELECT text FROM messages CROSS JOIN sessions ON sessions.id = session_id"
             " WHERE role = 'user' AND kind = 'message' AND deleted_at IS NULL"
-            " AND driver = 'desk' AND origin IS NULL ORDER BY messages.id DESC LIMIT ?"
+            f" AND {IS_USERS_OWN} AND origin IS NULL ORDER BY messages.id DESC LIMIT ?"
         )
         return [row[0] for row in self._db.rows(query, limit)]
 

@@ -93,6 +93,8 @@ def _survives_json(name: str, value: object) -> bool:
 
 
 class ParameterTable:
+    """The sessions' stored parameters."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
         self._known: dict[str, Parameters] = {}

@@ -85,6 +85,8 @@ _INFO = (
 
 
 class PlanTable:
+    """The stored runs of plans, and their steps."""
+
     def __init__(self, database: Database, liveness: Liveness, deferred: DeferredWrites) -> None:
         self._db = database
         self._liveness = liveness

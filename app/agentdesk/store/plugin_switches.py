@@ -8,6 +8,8 @@ from agentdesk.system.files import cannot_write, write_private
 
 
 class PluginSwitches:
+    """Which plugins the user has switched off."""
+
     def __init__(self, folders: Folders) -> None:
         self._folder = folders.data / "disabled-plugins"
 

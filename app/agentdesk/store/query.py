@@ -36,7 +36,10 @@ def _split_up(run: re.Match[str]) -> str:
 
 
 class Query:
-    """Every term must occur. The last may be the start of a word, unless something follows it."""
+    """A search, as the user typed it.
+
+    Every term must occur. The last may be the start of a word, unless something follows it.
+    """
 
     def __init__(self, text: str) -> None:
         text = well_formed(text).replace("\0", " ").lstrip()[:QUERY_LIMIT]
@@ -52,7 +55,9 @@ class Query:
         """If a term is a run of words: a cheaper expression that every match matches too."""
         if any(len(words) > 1 for words in terms):
             is_open = len(self.expressions) > 1 and len(terms[-1]) <= _SIEVE_WORDS
-            self.sieve = _phrases([words[:_SIEVE_WORDS] for words in terms]) + "*" * is_open
+            self.sieve = _phrases([words[:_SIEVE_WORDS] for words in terms]) + (
+                "*" if is_open else ""
+            )
         patterns = [_pattern(words) for words in terms] or [re.escape(self._folded)]
         self.clue = fold(max((words[0] for words in terms), key=len, default=""))
         """Whatever matches holds this, once it is folded."""
@@ -73,7 +78,7 @@ class Query:
         start = max(self._first(text) - _LEAD, 0)
         stop = start + _SNIPPET
         line = printable(" ".join(text[start:stop].split()))
-        line = "…" * (start > 0) + line + "…" * (stop < len(text))
+        line = ("…" if start > 0 else "") + line + ("…" if stop < len(text) else "")
         return line, tuple(folded_matches(self._any, line))
 
     def _first(self, text: str) -> int:

@@ -42,6 +42,8 @@ Stretch = tuple[str, int]
 
 
 class Scrubber:
+    """Overwrites what deleted rows have left in the database's files."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._db = store.database

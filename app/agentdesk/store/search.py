@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 from itertools import groupby
 
+from agentdesk.domain.sessions import IS_LISTED
 from agentdesk.domain.text import fold
 from agentdesk.store.database import Database, for_each, paced_write
 from agentdesk.store.liveness import Liveness
@@ -26,9 +27,7 @@ _BATCH, _BATCH_CHARACTERS = 500, 500_000
 _AT_ONCE = 100_000
 """Characters. Indexing more would hold up the screen."""
 _FOUND = "messages.id, session_id, title, depth, messages.text"
-_VISIBLE = (
-    "deleted_at IS NULL AND (sessions.id = :session OR :session IS NULL AND driver != 'plan')"
-)
+_VISIBLE = f"deleted_at IS NULL AND (sessions.id = :session OR :session IS NULL AND {IS_LISTED})"
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +43,8 @@ class Hit:
 
 
 class SearchIndex:
+    """The full-text index of titles and messages."""
+
     def __init__(self, database: Database, liveness: Liveness) -> None:
         self._db = database
         self._liveness = liveness

@@ -7,14 +7,14 @@ from typing import TypedDict, Unpack
 
 from agentdesk.domain.calls import new_id
 from agentdesk.domain.errors import NotFoundError, SessionBusyError
-from agentdesk.domain.sessions import Driver, SessionInfo
+from agentdesk.domain.sessions import IS_LISTED, Driver, SessionInfo
 from agentdesk.domain.specs import Overrides
 from agentdesk.domain.text import well_formed
 from agentdesk.store.database import Database
 from agentdesk.store.deferred_writes import DeferredWrites
 from agentdesk.store.liveness import Liveness
 
-_SHOWN = "deleted_at IS NULL AND driver != 'plan'"
+_SHOWN = f"deleted_at IS NULL AND {IS_LISTED}"
 NEXT_RECENCY = "max(?, (SELECT coalesce(max(recency), 0) + 1e-6 FROM sessions))"
 """Takes the time. The session that gets it is the latest, even if the clock has been set back."""
 
@@ -32,6 +32,8 @@ class SessionChanges(TypedDict, total=False):
 
 
 class SessionTable:
+    """The stored sessions, with their rules and claims."""
+
     def __init__(self, database: Database, liveness: Liveness, deferred: DeferredWrites) -> None:
         self._db = database
         self._liveness = liveness

@@ -9,6 +9,8 @@ from agentdesk.system.files import write_private
 
 
 class ToolFiles:
+    """The saved tools, one file each."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 

@@ -13,11 +13,11 @@ from agentdesk.domain.calls import CallState, new_id
 from agentdesk.domain.errors import StoreError
 from agentdesk.domain.folders import Folders
 from agentdesk.store.backup import ATTACHMENTS, DATABASE, ENTRY_LIMIT, MARK, damage_in, settings_in
+from agentdesk.store.calls import MAY_HAVE_RUN
 from agentdesk.store.schema import format_of
 from agentdesk.store.store import RESTORED, Store
 from agentdesk.system.files import replacing
 
-_MAY_HAVE_RUN = {CallState.AWAITING_APPROVAL, CallState.APPROVED, CallState.RUNNING}
 _WHY = "It comes from a backup, and may have run since."
 _UNREADABLE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
 """What `zipfile` raises for an archive that is broken, encrypted or oddly compressed."""
@@ -93,7 +93,7 @@ def _quieten(store: Store) -> None:
         for (call_id,) in database.rows("SELECT id FROM calls WHERE NOT settled"):
             store.calls.move(
                 call_id,
-                _MAY_HAVE_RUN,
+                MAY_HAVE_RUN,
                 CallState.INTERRUPTED,
                 why_asked=_WHY,
                 revision=store.calls.get(call_id).revision + 1,

@@ -38,6 +38,8 @@ def digest(parent: bytes, turn: WireTurn) -> bytes:
 
 
 class WireTable:
+    """The recorded requests and replies."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
 

@@ -12,6 +12,8 @@ from agentdesk.system.files import cannot_use, private_folder
 
 
 class Lock:
+    """A lock on a file, between processes."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._connection: sqlite3.Connection | None = None

@@ -1,4 +1,4 @@
-"""For starting a process that outlives this one's terminal."""
+"""Starting other programs: finding one safely, and detaching it from the terminal."""
 
 import os
 import subprocess

@@ -63,3 +63,14 @@ def _serve(mailbox: _Mailbox) -> None:
                 return _idle.remove(mailbox)
         else:
             _idle.append(mailbox)
+
+
+def on_this_loop(callback: Callable[..., object]) -> Callable[..., None]:
+    """The callback, for any thread to call. It runs here, a moment later and in order."""
+    loop = asyncio.get_running_loop()
+
+    def post(*arguments: object) -> None:
+        with suppress(RuntimeError):  # The loop has closed.
+            loop.call_soon_threadsafe(callback, *arguments)
+
+    return post

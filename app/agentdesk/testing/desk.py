@@ -19,7 +19,10 @@ from agentdesk.testing.script import Script
 
 
 class ScriptedDesk:
-    """Its home and its workspace are in `folder`. Installed plugins are there as usual."""
+    """A desk for tests, whose model follows a script.
+
+    Its home and its workspace are in `folder`. Installed plugins are there as usual.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.script = Script()

@@ -1,33 +1,50 @@
 """The one table of actions. It feeds the keys, the palette, the slash commands and help."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from textual.binding import Binding, BindingType
 
+from agentdesk.domain.errors import DefinitionError
 from agentdesk.ui.keymap import SIGNS, read_keymap
-
-if TYPE_CHECKING:
-    from agentdesk.ui.chat.chat import Chat
 
 Scope = Literal["app", "screen", "prompt", "transcript", "sessions", "agents", "approval"]
 """Where an action's keys work: everywhere, on the main screen, or in one pane that has focus."""
 Argument = Literal["path", "folder", "agent", "example", "theme"]
+Handler = str | Callable[..., Awaitable[object]]
+"""A command for `CommandRunner`: a coroutine function, or `module.function` in ui/commands."""
+
+
+@dataclass(frozen=True, slots=True)
+class Situation:
+    """What is on the screen, as far as it decides which actions make sense."""
+
+    has_agent: bool
+    has_session: bool
+    """One is open, or under the sidebar's cursor."""
+    has_message: bool
+    is_running: bool
+    has_files: bool
+    can_undelete: bool
+    has_search: bool
+    call_state: str | None
+    """That of the call in the approval pane."""
 
 
 @dataclass(frozen=True, slots=True)
 class Action:
+    """One thing that the user can do, with its keys and its slash command."""
+
     id: str
     """Its name under `[keys]` in config.toml."""
     title: str
-    handler: str = ""
-    """`module.function` in ui/commands: a coroutine that takes the `Chat` and what followed the
-    slash command. With none, a widget handles the key itself."""
+    handler: Handler = ""
+    """With none, a widget handles the key itself."""
     keys: str = ""
     scope: Scope = "screen"
     slash: str = ""
-    when: "Callable[[Chat], object]" = lambda chat: True
+    when: Callable[[Situation], object] = lambda now: True
     """Whether it makes sense now."""
     takes: Argument | None = None
     """What is suggested after the slash command."""
@@ -37,24 +54,24 @@ class Action:
         return self.when is _idle
 
 
-def _session(chat: "Chat") -> object:
-    return chat.overview.sessions.key or chat.session
+def _session(now: Situation) -> bool:
+    return now.has_session
 
 
-def _message(chat: "Chat") -> object:
-    return chat.session and chat.screen.transcript.current
+def _message(now: Situation) -> bool:
+    return now.has_message
 
 
-def _idle(chat: "Chat") -> object:
-    return _message(chat) and not chat.running
+def _idle(now: Situation) -> bool:
+    return now.has_message and not now.is_running
 
 
-def _finding(chat: "Chat") -> object:
-    return _message(chat) and chat.sought
+def _finding(now: Situation) -> bool:
+    return now.has_message and now.has_search
 
 
-def _call(*states: str) -> "Callable[[Chat], object]":
-    return lambda chat: (call := chat.shown_call) and call.state in states
+def _call(*states: str) -> Callable[[Situation], bool]:
+    return lambda now: now.call_state in states
 
 
 _decidable = _call("awaiting_approval", "interrupted")
@@ -72,12 +89,12 @@ _TABLE = (
     Action("search", "Search all sessions", "search.everywhere", "ctrl+f", slash="search"),
     Action("agent.switch", "Switch agent", "agents.switch", "f2", slash="agent", takes="agent"),
     Action("model", "Switch model in this session", "agents.model", slash="model",
-           when=lambda chat: chat.spec),
+           when=lambda now: now.has_agent),
     Action("reasoning", "Switch reasoning on or off", "agents.reasoning", slash="reasoning"),
     Action("attach", "Attach a file, folder or URL", "files.attach", "f3", slash="attach",
            takes="path"),
     Action("attached", "See or remove attached files", "files.attached", slash="attached",
-           when=lambda chat: chat.tray.chips),
+           when=lambda now: now.has_files),
     Action("editor", "Write the message in $EDITOR", "text.editor", "ctrl+o", slash="editor"),
 
     Action("stop", "Stop the reply, or go back to the prompt", "turns.stop", "escape"),
@@ -104,13 +121,13 @@ _TABLE = (
     Action("archived", "Archived sessions", "sessions.archived", slash="archived"),
     Action("import", "Import sessions", "transfer.import_file", slash="import", takes="path"),
     Action("undelete", "Bring back the deleted session", "sessions.undelete", slash="undelete",
-           when=lambda chat: chat.deleted),
+           when=lambda now: now.can_undelete),
     Action("plugins", "Plugins", "plugins.show", slash="plugins"),
     Action("extras", "Extras: optional downloads", "extras.show", slash="extras"),
     Action("theme", "Change the theme", "view.theme", slash="theme", takes="theme"),
-
-    Action("sidebar", "Go to the sidebar, or hide it", "view.sidebar", "ctrl+b", slash="sidebar"),
-    Action("transcript", "Go to the messages", "view.transcript", "ctrl+t", when=_message),
+    Action("sidebar", "Go to the sidebar, or hide it", "view.to_sidebar", "ctrl+b",
+           slash="sidebar"),
+    Action("transcript", "Go to the messages", "view.to_transcript", "ctrl+t", when=_message),
     Action("page.up", "Page up", "view.page_up", "pageup", when=_message),
     Action("page.down", "Page down", "view.page_down", "pagedown", when=_message),
     Action("palette", "Command palette", "menus.palette", "ctrl+p"),
@@ -147,8 +164,8 @@ _TABLE = (
            "sessions", "archive", _session),
     Action("session.export", "Export the session", "transfer.export", "x", "sessions", "export",
            _session, "folder"),
-    Action("session.delete", "Delete the session", "sessions.delete", "d,delete", "sessions", "delete",
-           _session),
+    Action("session.delete", "Delete the session", "sessions.delete", "d,delete", "sessions",
+           "delete", _session),
 
     Action("agent.new", "New agent", "agent_files.new", "n", "agents", "new-agent"),
     Action("agent.edit", "Edit an agent", "agent_files.edit", "e", "agents", "edit-agent",
@@ -174,14 +191,14 @@ _TABLE = (
            when=_call("awaiting_approval")),
     Action("call.deny_all", "Deny all that wait here", "decisions.deny_all", "N", "approval",
            when=_call("awaiting_approval")),
-    Action("call.view", "See the call on the whole screen", "calls.view", "v", "approval",
-           when=lambda chat: chat.shown_call),
+    Action("call.view", "See the call on the whole screen", "calls.show", "v", "approval",
+           when=lambda now: now.call_state),
     Action("call.previous", "Previous call", keys="left", scope="approval"),
     Action("call.next", "Next call", keys="right", scope="approval"),
 )
 # fmt: on
 ACTIONS = {action.id: action for action in _TABLE}
-SLASH_COMMANDS = {action.slash: action for action in _TABLE if action.slash}
+"""The built-in ones, whose keys are bound when their widgets' classes are made."""
 _KEY_NAMES = {
     "escape": "esc",
     "slash": "/",
@@ -209,10 +226,38 @@ def bindings_for(scope: Scope) -> list[BindingType]:
     ]
 
 
+class ActionTable:
+    """The built-in actions, and those that are added while the app runs."""
+
+    def __init__(self) -> None:
+        self._by_id = dict(ACTIONS)
+        self.by_slash = {action.slash: action for action in _TABLE if action.slash}
+        self.added: list[Action] = []
+
+    def __getitem__(self, action_id: str) -> Action:
+        return self._by_id[action_id]
+
+    def __iter__(self) -> Iterator[Action]:
+        return iter(self._by_id.values())
+
+    def add(self, action: Action) -> None:
+        """Put it in the palette, the slash commands and help, and have its keys work."""
+        if action.id in self._by_id or action.slash in self.by_slash:
+            name = action.id if action.id in self._by_id else f"/{action.slash}"
+            raise DefinitionError(f"There is already an action {name}.", "Give it another name.")
+        if action.scope != "screen" or not action.handler:
+            raise DefinitionError(f"The action {action.id} needs a handler, and the scope screen.")
+        self._by_id[action.id] = action
+        self.added.append(action)
+        if action.slash:
+            self.by_slash[action.slash] = action
+
+
 class Keys:
     """Each action's keys, with the user's changes from config.toml."""
 
-    def __init__(self, rebound: object) -> None:
+    def __init__(self, rebound: object, actions: ActionTable) -> None:
+        self._actions = actions
         self.rebound, self.problems = read_keymap(rebound)
 
     @property
@@ -222,13 +267,20 @@ class Keys:
 
     def of(self, action_id: str) -> list[str]:
         return [
-            key for key in self.rebound.get(action_id, ACTIONS[action_id].keys).split(",") if key
+            key
+            for key in self.rebound.get(action_id, self._actions[action_id].keys).split(",")
+            if key
         ]
+
+    def added_action(self, key: str) -> str | None:
+        """The id of the added action that has this key. A built-in one keeps its own."""
+        wanting = [action.id for action in self._actions.added if key in self.of(action.id)]
+        return wanting[0] if wanting and not any(key in self.of(each) for each in ACTIONS) else None
 
     def label(self, action_id: str) -> str:
         """Its first key, in short; or its slash command."""
-        keys, slash = self.of(action_id), ACTIONS[action_id].slash
-        return short(keys[0]) if keys else f"/{slash}" * bool(slash)
+        keys, slash = self.of(action_id), self._actions[action_id].slash
+        return short(keys[0]) if keys else (f"/{slash}" if slash else "")
 
     def widget_label(self, binding_id: str, usual: str) -> str:
         """The same for a key that a widget binds itself."""

@@ -10,7 +10,9 @@ _SLOW_SECONDS = 0.025
 
 
 class SlowCollections:
-    """For `gc.callbacks`. What survives a slow collection is left out of later ones.
+    """Keeps the garbage collector's pauses short.
+
+    For `gc.callbacks`. What survives a slow collection is left out of later ones.
 
     It is mostly the messages of a long session, which are still freed once nothing refers to them.
     """

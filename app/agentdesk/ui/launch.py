@@ -1,18 +1,8 @@
 """Starts the app. Nothing here or in the first frame imports the engine."""
 
 import gc
-from dataclasses import dataclass, field
 
-
-@dataclass(frozen=True)
-class Launch:
-    """The command line's options for the app."""
-
-    agent_id: str | None = None
-    session_id: str | None = None
-    continue_last: bool = False
-    overrides: dict[str, str] = field(default_factory=dict)
-    built_in_only: bool = False
+from agentdesk.ui.options import Launch
 
 
 def run_app(launch: Launch) -> int:

@@ -22,6 +22,8 @@ _VARIABLES = (
 
 
 class Themes:
+    """The themes that can be chosen, and the choice."""
+
     def __init__(self, folders: Folders, configured: object, *, colourless: bool) -> None:
         self._colourless = colourless
         self._folders = folders

@@ -69,7 +69,7 @@ def _number(description: str) -> ToolVariable:
 
 
 def _content(target: Target) -> tuple[str, list[str], list[MessagePart]]:
-    """The text, the notes that go above each page of it, and the pictures."""
+    """The text, the notes that go above each page of it, and the images."""
     if found := decode_with_notes(target.content()):
         return found.text, found.notes, []
     document = ToolContext.current().ingest(target.path, target.path.name)

@@ -25,6 +25,15 @@ def session(workspace):
     return Desk.user().new_session()
 
 
+async def fit_files(session, message, budget, count):
+    """What a turn does with a message's files."""
+    attachments = session.desk.attachments
+    fitted = await attachments.with_excerpts(session.id, session.emit, message, budget, count)
+    if fitted is not message:
+        session.update(fitted)
+    return fitted
+
+
 async def ask(session, text, budget=900, **contents):
     files = []
     for name, content in contents.items():
@@ -32,7 +41,7 @@ async def ask(session, text, budget=900, **contents):
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         files.append(SessionFile(path=path))
     message = await session.add_message(SessionMessage(text=text, files=files))
-    delivered = await session.desk.attachments.deliver(session, message, budget, count)
+    delivered = await fit_files(session, message, budget, count)
     assert delivered == session.last()
     assert await count("".join(file.text for file in delivered.files)) <= budget
     return delivered.files
@@ -49,7 +58,7 @@ def test_passages_join_up_to_the_whole_text(parts):
 async def test_what_fits_goes_in_whole_and_is_not_sent_again(session):
     (file,) = await ask(session, "Read.", a_txt="Short.")
     assert (file.delivery, file.text) == ("whole", "Short.")
-    assert await ask(session, "Short?") == session.desk.attachments.tools_for(session) == []
+    assert await ask(session, "Short?") == session.desk.attachments.tools_for(session.id) == []
 
 
 async def test_each_question_gets_its_own_passages_and_keeps_them(session):
@@ -61,7 +70,7 @@ async def test_each_question_gets_its_own_passages_and_keeps_them(session):
     assert (later.recalled, later.places) == (True, ["page 31"])
     first = session.messages()[0]
     assert first.files == [note, log]
-    assert await session.desk.attachments.deliver(session, first, 10**6, None) is first
+    assert await fit_files(session, first, 10**6, None) is first
     assert (await ask(session, "What is on page 9?"))[0].places[0] == "page 9"
 
 
@@ -107,7 +116,7 @@ async def test_an_edit_is_decided_anew_and_a_left_branch_is_forgotten(session):
     session.rewind(0)
     assert await ask(session, "Zebras?") == []
     edited = await session.add_message(SessionMessage(text="Zebras?", files=files))
-    (file,) = (await session.desk.attachments.deliver(session, edited, 900, count)).files
+    (file,) = (await fit_files(session, edited, 900, count)).files
     assert file.places == ["page 31"]
 
 

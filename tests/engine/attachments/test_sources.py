@@ -4,6 +4,7 @@ import pytest
 
 from agentdesk import Desk, IngestError
 from agentdesk.engine.attachments.sources import dropped_paths
+from agentdesk.service.path_completion import PathCompleter
 from tests.support.desks import until
 from tests.support.documents import SCAN, pdf
 
@@ -76,7 +77,7 @@ def test_a_drop_is_told_from_other_pastes(attachments, workspace):
 
 
 async def test_completion_prefers_names_and_honours_gitignore(attachments, workspace):
-    completer = attachments.completer(workspace)
+    completer = PathCompleter(workspace)
     await completer.complete("")
     await until(lambda: completer.ready)
     assert await completer.complete("MAIN") == ["src/main.py", "src/deep/domain_model.py"]

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from agentdesk import SessionMessage
+from agentdesk import SessionMessage, TextDelta
 from agentdesk.domain.errors import SessionBusyError
 from agentdesk.engine.providers import connection
 from tests.support.desks import stop, until
@@ -83,8 +83,9 @@ def test_saving_a_long_reply_writes_little_more_than_what_is_new(chat, field):
 
 async def test_stopping_a_reply_keeps_it_and_closes_the_stream(chat, server):
     server.reply("half", Pause(), Call("act", text="a"))
+    chat.session.subscribe((events := []).append)
     turn = asyncio.create_task(chat.say())
-    await until(lambda: chat.session.reply and chat.session.reply.begun)
+    await until(lambda: TextDelta("half") in events)
     await stop(turn)
     await until(server.disconnected.is_set)
     assert (chat.texts(), chat.session.last().incomplete) == (["Go.", "half"], True)

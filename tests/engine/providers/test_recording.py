@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from agentdesk import NotFoundError, SessionMessage
+from agentdesk import NotFoundError, SessionMessage, TextDelta
 from agentdesk.engine.providers import recording
 from agentdesk.service.sessions import Sessions
 from tests.support.desks import stop, until
@@ -76,8 +76,9 @@ async def test_a_turn_adds_only_its_own_turns_whatever_came_before(chat, server,
 
 async def test_a_stopped_and_a_refused_request_are_recorded(chat, server):
     server.reply("half", Pause())
+    chat.session.subscribe((events := []).append)
     task = asyncio.create_task(chat.say())
-    await until(lambda: chat.session.reply and chat.session.reply.begun)
+    await until(lambda: TextDelta("half") in events)
     await stop(task)
     assert turns(chat)[-1] == ("assistant", "half")
     server.reply(Fail(400))

@@ -20,7 +20,7 @@ async def test_a_decision_from_another_process_is_acted_on(open_app, server, cha
     async with open_app() as user:
         await user.send("Go")
         await user.sees("Approve")
-        with start("inbox", "approve", user.chat.shown_call.id) as process:
+        with start("inbox", "approve", user.chat.pane.call.id) as process:
             assert await asyncio.to_thread(process.wait) == 0
         await user.sees("Finished")
         await user.sees_no("Approve")
@@ -35,7 +35,7 @@ async def test_opening_the_app_lists_what_can_resume_and_runs_nothing(open_app, 
     chat.inbox.approve(chat.inbox.calls()[0].id)
     async with open_app(size=(120, 30), continue_last=True) as user:
         await user.sees("▶ Go", "resume")
-        assert (chat.effects, user.chat.running, len(server.requests)) == ([], False, 1)
+        assert (chat.effects, user.chat.state.running, len(server.requests)) == ([], False, 1)
         await user.click("▶ Go")
         await user.sees("Finished")
         assert chat.effects == ["one"]
@@ -76,7 +76,7 @@ async def test_the_inbox_leads_to_a_question_in_another_session(open_app, server
         await user.send("tea.txt")
         await user.sees("Finished")
         assert "Green" in server.requests[1].text
-        [call] = user.chat.session.messages()[1].requested_actions
+        [call] = user.chat.state.session.messages()[1].requested_actions
         assert [file.file_name for file in call.files] == ["tea.txt"]
 
 

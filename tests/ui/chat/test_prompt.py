@@ -152,13 +152,13 @@ async def test_a_click_on_a_message_leaves_typing_in_the_prompt(open_app, server
 
 async def test_a_toast_that_has_been_seen_goes_when_the_user_moves_on(open_app, monkeypatch):
     async with open_app() as user:
-        monkeypatch.setattr("agentdesk.ui.app._GLANCE_SECONDS", 1000)
+        monkeypatch.setattr("agentdesk.ui.base_app._GLANCE_SECONDS", 1000)
         await user.send("/nonsense")
         await user.is_told("no command")
         await user.press("f1")
         await user.dialog()
         assert "no command" in user.toasts
-        monkeypatch.setattr("agentdesk.ui.app._GLANCE_SECONDS", 0)
+        monkeypatch.setattr("agentdesk.ui.base_app._GLANCE_SECONDS", 0)
         await user.press("escape", "f1")
         await user.until(lambda: not user.toasts)
 
@@ -171,7 +171,7 @@ async def test_a_commands_argument_is_completed(open_app, workspace):
         await user.sees("my shop/")
         assert "shopping" not in user.text
         await user.press("tab", "enter")
-        await user.until(lambda: user.chat.workspace == workspace / "my shop")
+        await user.until(lambda: user.chat.state.workspace == workspace / "my shop")
         await user.type("/theme li")
         await user.sees("light")
         await user.press("down", "enter")

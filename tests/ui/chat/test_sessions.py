@@ -15,7 +15,7 @@ async def exchange(user, server, question, answer):
 
 
 def texts(user):
-    return [message.text for message in user.chat.session.messages()]
+    return [message.text for message in user.chat.state.session.messages()]
 
 
 async def test_a_session_is_renamed_pinned_and_archived_from_the_sidebar(open_app, server):
@@ -25,7 +25,7 @@ async def test_a_session_is_renamed_pinned_and_archived_from_the_sidebar(open_ap
         await exchange(user, server, "newer", "Two.")
         sessions = user.chat.desk.store.sessions
         await user.press("ctrl+b")
-        await user.until(lambda: user.chat.overview.sessions.has_focus)
+        await user.until(lambda: user.chat.sidebar.sessions.has_focus)
         await user.press("down", "r")
         await user.dialog()
         await user.send("older [b")
@@ -95,7 +95,7 @@ async def test_another_agent_can_retry_a_reply_or_answer_one_message(open_app, s
         await exchange(user, server, "/retry poet", "Rhymed.")
         await exchange(user, server, "@poet More", "Rhymed more.")
         await exchange(user, server, "Last", "Plain again.")
-        replies = [m for m in user.chat.session.messages() if m.role == "assistant"]
+        replies = [m for m in user.chat.state.session.messages() if m.role == "assistant"]
         assert [reply.agent_id for reply in replies] == ["poet", "poet", "tester"]
         assert texts(user)[2] == "More"
 
@@ -114,9 +114,9 @@ async def test_a_fork_holds_the_messages_up_to_the_cursor(open_app, server):
     async with open_app() as user:
         await exchange(user, server, "first", "One.")
         await exchange(user, server, "second", "Two.")
-        original = user.chat.session_id
+        original = user.chat.state.session_id
         await user.press("ctrl+t", "up", "up", "f")
-        await user.until(lambda: user.chat.session_id != original)
+        await user.until(lambda: user.chat.state.session_id != original)
         assert texts(user) == ["first", "One."]
 
 
@@ -127,7 +127,7 @@ async def test_search_jumps_to_a_hit_on_a_side_branch_of_another_session(open_ap
         await user.press("ctrl+n", "ctrl+f")
         await user.dialog()
         await user.send("北京")
-        await user.until(lambda: not user.in_dialog and user.chat.session)
+        await user.until(lambda: not user.in_dialog and user.chat.state.session)
         await user.sees("北京", "1/2")
 
 
@@ -172,10 +172,10 @@ async def test_the_model_that_is_shown_is_the_one_that_answers(open_app, chat, s
     async with open_app() as user:
         await user.send("/model absent")
         await user.is_told("has only test-model")
-        assert user.chat.spec.model == "test-model"
+        assert user.chat.state.spec.model == "test-model"
         await user.send(f"/model {pretend_pulled(chat.desk.folders, 'me/tiny')}")
         await user.sees("tester · tiny")
-        assert user.chat.spec.base_url is None
+        assert user.chat.state.spec.base_url is None
 
 
 async def test_an_odd_path_is_a_name_or_a_clear_mistake(open_app, server, workspace):

@@ -4,21 +4,21 @@ import threading
 import pytest
 
 from agentdesk.engine.assignment import Assignment
-from agentdesk.ui.chat import screen
+from agentdesk.ui import app
 from tests.support.scripted_server import Call, Drop, Fail, Pause
 
 HOSTILE = "[/x] [k=1,x] \x1b]52;c;aGk=\x07\x9b2J [b"
 
 
 def texts(user):
-    return [message.text for message in user.chat.session.messages()]
+    return [message.text for message in user.chat.state.session.messages()]
 
 
 @pytest.fixture
 def engine_may_load(monkeypatch):
     """The engine loads only once this is set."""
-    gate, load = threading.Event(), screen.import_module
-    monkeypatch.setattr(screen, "import_module", lambda name: gate.wait(30) and load(name))
+    gate, load = threading.Event(), app.import_module
+    monkeypatch.setattr(app, "import_module", lambda name: gate.wait(30) and load(name))
     yield gate
     gate.set()
 
@@ -82,7 +82,7 @@ async def test_a_message_on_its_way_is_not_taken_back_with_the_queue(open_app, s
         await user.sees("first")
         await user.send("two")
         await user.sees("1 queued")
-        async with user.chat.sending:
+        async with user.main.sending:
             await user.send("three")
             await user.press("up")
             assert "three" not in user.prompt.value
@@ -157,7 +157,7 @@ async def test_stopping_hangs_up_and_gives_back_what_was_queued(open_app, server
         await user.until(server.disconnected.is_set)
         await user.sees("half", "^r tries again, /continue goes on")
         await user.until(lambda: user.prompt.value == "two")
-        assert user.chat.session.messages()[-1].incomplete
+        assert user.chat.state.session.messages()[-1].incomplete
         await user.press("ctrl+r")
         await user.sees("whole")
 
@@ -220,7 +220,7 @@ async def test_an_example_agent_runs_on_the_same_model(open_app, server):
 @pytest.mark.parametrize("turns_of_the_loop", [0, 1, 2, 4])
 async def test_quitting_while_the_screen_still_fills_in_is_no_failure(open_app, turns_of_the_loop):
     async with open_app(wait=False) as user:
-        await user.main.ready()
+        await user.main.commands.loaded.wait()
         for _ in range(turns_of_the_loop):
             await asyncio.sleep(0)
         user.app.exit()
@@ -248,7 +248,7 @@ async def test_a_session_whose_agent_is_gone_says_how_to_pick_another(open_app, 
         await user.send("one")
         await user.sees("Fine")
         await user.idle()
-        user.chat.desk.agents.delete(user.chat.spec.id)
+        user.chat.desk.agents.delete(user.chat.state.spec.id)
         await user.send("two")
         await user.is_told("is gone. Press f2 to choose who answers.")
         assert user.prompt.value == "two"
@@ -260,10 +260,10 @@ async def test_a_first_message_never_goes_to_a_session_opened_meanwhile(
     gate = threading.Event()
     monkeypatch.setattr("agentdesk.ui.commands.turns.check_agent", lambda *_: gate.wait(30))
     async with open_app() as user:
-        other = user.chat.desk.new_session()
+        other = await user.chat.engine.run(user.chat.desk.new_session)
         await user.send("Private")
-        await user.until(user.chat.sending.locked)
-        user.chat.open(other)
+        await user.until(user.main.sending.locked)
+        user.chat.view.open(other.id)
         gate.set()
         await user.is_told("Nothing was sent")
         assert (other.length(), user.prompt.value) == (0, "Private")
@@ -275,8 +275,8 @@ async def test_a_key_for_an_action_does_not_overtake_what_was_typed_before_it(op
         await user.send("one")
         await user.sees("ONE")
         await user.idle()
-        first = user.chat.session
+        first = user.chat.state.session
         await user.burst(*"two", "enter", *"draft", "ctrl+n", *"new")
         await user.until(lambda: first.last().text == "TWO")
-        assert (user.chat.session, user.prompt.value) == (None, "new")
-        assert user.chat.desk.store.drafts.draft(first.id).text == "draft"
+        assert (user.chat.state.session, user.prompt.value) == (None, "new")
+        await user.until(lambda: user.chat.desk.store.drafts.draft(first.id).text == "draft")

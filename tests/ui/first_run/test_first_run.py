@@ -7,6 +7,7 @@ from textual.widgets import OptionList, Static
 
 from agentdesk.domain.specs import AgentSpec
 from agentdesk.engine.desk import Desk
+from agentdesk.engine.providers.connection import Providers
 from agentdesk.local.discovery import ServerOffer
 from agentdesk.local.library import list_models
 from agentdesk.local.offers import download_offers
@@ -15,7 +16,7 @@ from agentdesk.ui.dialogs.dialog import Dialog
 from agentdesk.ui.first_run import screen
 from agentdesk.ui.first_run.offer_list import OfferList
 from agentdesk.ui.first_run.screen import FirstRunScreen
-from agentdesk.ui.launch import Launch
+from agentdesk.ui.options import Launch
 from tests.support.apps import running_app
 from tests.support.hub import gguf_bytes, tiny_llama
 from tests.support.web_server import Page
@@ -168,8 +169,10 @@ async def test_openai_is_asked_nothing_until_it_is_picked(server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-test")
     server.models = ["gpt-a", "gpt-b"]
     app = FirstRunApp()
-    list_there = app.desk.list_models
-    app.desk.list_models = lambda spec: list_there(spec.model_copy(update={"base_url": server.url}))
+    list_there, there = Providers.list_models, {"base_url": server.url}
+    monkeypatch.setattr(
+        Providers, "list_models", lambda self, spec: list_there(self, spec.model_copy(update=there))
+    )
     async with app.run_test() as pilot:
         await app.workers.wait_for_complete()
         assert server.log == []

@@ -45,7 +45,7 @@ async def test_a_plan_is_filled_in_watched_resumed_and_saved(open_app, server, w
         await user.sees("topic *")
         await user.send("Mars")
         await user.sees('"large"', "✗ failed", "1 of 2")
-        await user.until(lambda: not user.chat.plan_runs)
+        await user.until(lambda: not user.chat.state.plan_runs)
         await user.sees("r resume")
         assert "s stop" not in user.text
         server.reply('{"facts": ["old"]}')

@@ -5,37 +5,37 @@ import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from agentdesk.domain.errors import IngestError
 from agentdesk.domain.files import SessionFile
 from agentdesk.engine.attachments import limits
-from agentdesk.engine.attachments.indexing import Progress, index_of, quiet
+from agentdesk.engine.attachments.indexing import Indexer, Progress, quiet
 from agentdesk.store.document_index import DocumentIndex
 from agentdesk.store.store import Store
 from agentdesk.system.threads import in_thread
 
-if TYPE_CHECKING:
-    from agentdesk.engine.desk import Desk
 
-
-async def take_in(desk: "Desk", file: SessionFile, progress: Progress) -> SessionFile:
+async def take_in(
+    store: Store, indexer: Indexer, file: SessionFile, progress: Progress
+) -> SessionFile:
     if file.id:
-        return await _described(desk, file, progress)
+        return await _described(store, indexer, file, progress)
     if file.path:
-        if desk.is_own_database(file.path):
+        if store.is_own_database(file.path):
             raise IngestError(
                 f"{file.path.name} is agentdesk's own database, which is in use.",
                 "Attach an export of a session instead.",
             )
         data = await in_thread(content_of, file.path)
-        return await take_bytes(desk, data, file.file_name or file.path.name, progress)
+        return await take_bytes(store, indexer, data, file.file_name or file.path.name, progress)
     if not file.url:
         raise IngestError(f"{limits.shown(file.file_name) or 'A file'} has no path and no url.")
     async with downloaded(file.url, lambda fraction: progress(fraction / 2)) as (path, name):
         data = await in_thread(content_of, path)
     name = file.file_name or name
-    added = await take_bytes(desk, data, name, lambda fraction: progress(0.5 + fraction / 2))
+    added = await take_bytes(
+        store, indexer, data, name, lambda fraction: progress(0.5 + fraction / 2)
+    )
     added.url = file.url
     return added
 
@@ -61,17 +61,17 @@ async def downloaded(
 
 
 async def take_bytes(
-    desk: "Desk", data: bytes, name: str, progress: Progress = quiet
+    store: Store, indexer: Indexer, data: bytes, name: str, progress: Progress = quiet
 ) -> SessionFile:
-    name, store = limits.shown(name), desk.store
+    name = limits.shown(name)
     limits.check_size(name, len(data))
     blob_id = await in_thread(store.blobs.put, data)
     file = SessionFile(id=blob_id, file_name=name, size=len(data))
     try:
-        return await _described(desk, file, progress)
+        return await _described(store, indexer, file, progress)
     except IngestError:
         if not store.files.stored(blob_id):
-            store.blobs.discard(blob_id)
+            await in_thread(store.blobs.discard, blob_id)
         raise
 
 
@@ -84,8 +84,10 @@ def content_of(path: Path) -> bytes:
         raise limits.cannot_read(path, error) from error
 
 
-async def _described(desk: "Desk", file: SessionFile, progress: Progress) -> SessionFile:
-    return await in_thread(_record, desk.store, file, await index_of(desk, file, progress))
+async def _described(
+    store: Store, indexer: Indexer, file: SessionFile, progress: Progress
+) -> SessionFile:
+    return await in_thread(_record, store, file, await indexer.index_of(file, progress))
 
 
 def _record(store: Store, file: SessionFile, index: DocumentIndex) -> SessionFile:

@@ -4,52 +4,56 @@ import mimetypes
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from agentdesk.domain.errors import AgentdeskError, DefinitionError, IngestError, NotFoundError
-from agentdesk.domain.events import MessageEvent, WarningEvent
+from agentdesk.domain.events import WarningEvent
 from agentdesk.domain.files import SessionFile
-from agentdesk.domain.messages import MessageRole, SessionMessage
+from agentdesk.domain.messages import MessageRole, SessionMessage, is_prompt
 from agentdesk.engine.attachments import sources
 from agentdesk.engine.attachments.adding import take_bytes, take_in
 from agentdesk.engine.attachments.budget import CountTokens, Portion, share_budget
 from agentdesk.engine.attachments.chunking import whole_text
-from agentdesk.engine.attachments.indexing import Progress, index_of, quiet
+from agentdesk.engine.attachments.indexing import Indexer, Progress, quiet
 from agentdesk.engine.attachments.limits import check_limits
 from agentdesk.engine.attachments.recall import Earlier, for_passages, recalled, wanted_again
+from agentdesk.engine.attachments.search import AttachmentBrowser
 from agentdesk.engine.context.estimate import PICTURE_TOKENS, estimate
-from agentdesk.engine.context.history import is_prompt
-from agentdesk.engine.security.permissions import Permissions
-from agentdesk.service.path_completion import PathCompleter
+from agentdesk.engine.security.permissions import Permissions, ProtectedPaths
+from agentdesk.plugin_host.loading import PluginHost
 from agentdesk.store.blobs import blob_ids
 from agentdesk.store.files import StoredFile
+from agentdesk.store.store import Store
 from agentdesk.system.threads import in_thread
-
-if TYPE_CHECKING:
-    from agentdesk.engine.desk import Desk
-    from agentdesk.engine.session.session import Session
 
 TOOLS = ("search_attachments", "read_attachment")
 _RESULT_PASSAGES = 12
+Emit = Callable[[WarningEvent], None]
 
 
 class Attachments:
-    """Nothing here holds up the event loop, and cancelling a call stops its work."""
+    """Stores and reads attached files, and chooses what a model gets of them.
 
-    def __init__(self, desk: "Desk") -> None:
-        self._desk = desk
-        self._completers: dict[Path, PathCompleter] = {}
+    Nothing here holds up the event loop, and cancelling a call stops its work.
+    """
 
-    def completer(self, workspace: Path) -> PathCompleter:
-        return self._completers.setdefault(workspace, PathCompleter(workspace))
+    def __init__(
+        self, store: Store, plugins: PluginHost, protected: Callable[[], ProtectedPaths]
+    ) -> None:
+        self._store = store
+        self._plugins = plugins
+        self._protected = protected
+        self._indexer = Indexer(store, plugins)
+
+    def browse(self, session_id: str) -> AttachmentBrowser:
+        """A session's files, for the tools that search and read them."""
+        return AttachmentBrowser(self._store, self._indexer, session_id)
 
     async def expand(self, source: str, workspace: Path) -> sources.Expansion:
         """The files that a path, folder, glob or URL names, or `IngestError`."""
-        desk = self._desk
-        permissions = Permissions((), (), workspace, desk)
+        permissions = Permissions((), (), workspace, self._protected())
 
         def has_reader(name: str) -> bool:
-            return "*" not in desk.plugins.ingester(name).suffixes
+            return "*" not in self._plugins.ingester(name).suffixes
 
         return await in_thread(sources.expand, source, workspace, permissions, has_reader)
 
@@ -60,7 +64,11 @@ class Attachments:
         """
         if file.text and not (file.id or file.path or file.url):
             return file  # It is only its text, as when an import lacked the content.
-        return await take_in(self._desk, file, progress)
+        return await take_in(self._store, self._indexer, file, progress)
+
+    async def add_bytes(self, data: bytes, name: str) -> SessionFile:
+        """Store and read a file that is held in memory."""
+        return await take_bytes(self._store, self._indexer, data, name)
 
     async def add_all(
         self, files: Sequence[SessionFile], progress: Callable[[SessionFile, float], None] = quiet
@@ -75,7 +83,7 @@ class Attachments:
         """What a model was given, or else would be given if it fitted, to `limit` passages."""
         text, notes = file.text, list(file.notes)
         if file.id and file.delivery == "pending":
-            index = await index_of(self._desk, file)
+            index = await self._indexer.index_of(file)
             text = await in_thread(whole_text, index.passages(1, limit or -1))
             if limit and index.length() > limit:
                 text += "\n[The preview ends here. The file goes on.]"
@@ -85,11 +93,11 @@ class Attachments:
 
     def stored(self) -> list[StoredFile]:
         """Newest first."""
-        return self._desk.store.files.stored()
+        return self._store.files.stored()
 
     def remove(self, file_id: str) -> None:
         """Delete a stored file that no session and no draft uses."""
-        store = self._desk.store
+        store = self._store
         if not (found := store.files.stored(file_id)):
             raise NotFoundError("That file is not stored.")
         file = found[0].file
@@ -106,7 +114,7 @@ class Attachments:
         files = await self.add_all(own)
         for number, part in enumerate(message.parts, 1):
             name = f"part-{number}{mimetypes.guess_extension(part.content_type) or ''}"
-            files.append(await take_bytes(self._desk, part.data, name))
+            files.append(await self.add_bytes(part.data, name))
         check_limits(files)
         if message.role != MessageRole.USER:
             files = [await self.as_result(file) for file in files]
@@ -116,7 +124,7 @@ class Attachments:
         """An added file with its text, or the beginning of it, for a message with no question."""
         if not file.id:
             return file
-        index = await index_of(self._desk, file)
+        index = await self._indexer.index_of(file)
         text = whole_text(index.passages(1, _RESULT_PASSAGES))
         if index.length() <= _RESULT_PASSAGES:
             file = file.model_copy(update={"text": text})
@@ -124,6 +132,10 @@ class Attachments:
             return file
         text = f"[This is only the beginning of the file.]\n{text}"
         return file.model_copy(update={"delivery": "beginning", "text": text})
+
+    async def from_answer(self, files: Sequence[SessionFile]) -> list[SessionFile]:
+        """The files of someone's answer to a call, stored and with their text."""
+        return [await self.as_result(file) for file in await self.add_all(files)]
 
     async def from_tool(self, files: Sequence[SessionFile]) -> list[SessionFile]:
         """The call has had its effect, so a file that cannot be read only gets a note."""
@@ -136,45 +148,35 @@ class Attachments:
                 results.append(file.model_copy(update={"notes": [*file.notes, error.message]}))
         return results
 
-    async def deliver(
+    async def with_excerpts(
         self,
-        session: "Session",
+        session_id: str,
+        emit: Emit,
         message: SessionMessage,
         budget: int,
         count_tokens: CountTokens,
         sees: bool = True,
     ) -> SessionMessage:
-        """Decide, once, what goes with a user's message of its files and of earlier ones.
+        """The message with what goes along of its files and of earlier ones. Nothing is stored.
 
         `budget` is the number of tokens that they may take. If a summary takes earlier files away
         before the message is answered, a second call adds those that the message is about.
         """
-        delivered = await self.with_excerpts(session, message, budget, count_tokens, sees)
-        if delivered is not message:
-            session.store.messages.save(session.id, delivered, final=False)
-            session.emit(MessageEvent(delivered))
-        return delivered
-
-    async def with_excerpts(
-        self,
-        session: "Session",
-        message: SessionMessage,
-        budget: int,
-        count_tokens: CountTokens,
-        sees: bool = True,
-    ) -> SessionMessage:
-        """What `deliver` would make of the message. Nothing is stored."""
         if not is_prompt(message):
             return message
         files = [file.model_copy() for file in message.files]
-        earlier = Earlier.of(session).besides(files) if message.text.strip() else Earlier()
+        earlier = (
+            Earlier.of(self._store, session_id).besides(files)
+            if message.text.strip()
+            else Earlier()
+        )
         if any(file.delivery != "pending" for file in files):
             budget -= sum(estimate(f.text) + len(f.images) * PICTURE_TOKENS for f in files)
             own, earlier = [], Earlier(gone=earlier.gone)
         else:
-            own = await self._portions(session, files)
-        cut = await self._portions(session, [recalled(file) for file in earlier.cut])
-        gone = await self._portions(session, [recalled(file) for file in earlier.gone])
+            own = await self._portions(emit, files)
+        cut = await self._portions(emit, [recalled(file) for file in earlier.cut])
+        gone = await self._portions(emit, [recalled(file) for file in earlier.gone])
         again = await wanted_again(gone, message, budget) if gone else []
         if not (portions := [*own, *again, *map(for_passages, cut)]):
             return message
@@ -185,20 +187,20 @@ class Attachments:
             return message
         return message.model_copy(update={"files": files})
 
-    def tools_for(self, session: "Session", unstored: Sequence[SessionFile] = ()) -> list[str]:
+    def tools_for(self, session_id: str, unstored: Sequence[SessionFile] = ()) -> list[str]:
         """The plugin tools that reach what did not go in whole, or has been summarised away."""
-        earlier = Earlier.of(session)
+        earlier = Earlier.of(self._store, session_id)
         is_cut = any(file.is_cut for file in unstored) or earlier.cut
         return list(TOOLS) if is_cut or any(file.tokens for file in earlier.gone) else []
 
-    async def _portions(self, session: "Session", files: Sequence[SessionFile]) -> list[Portion]:
+    async def _portions(self, emit: Emit, files: Sequence[SessionFile]) -> list[Portion]:
         """A file that has been lost must not stop the session for good."""
         portions = []
         for file in files:
             try:
                 if file.id:
-                    portions.append(Portion(file, await index_of(self._desk, file)))
+                    portions.append(Portion(file, await self._indexer.index_of(file)))
             except (IngestError, NotFoundError) as error:
                 file.id, file.notes = None, [*file.notes, error.message]
-                session.emit(WarningEvent(f"Going on without {file.file_name}. {error}"))
+                emit(WarningEvent(f"Going on without {file.file_name}. {error}"))
         return portions

@@ -32,7 +32,10 @@ _LEADS: dict[Delivery, str] = {
 
 @dataclass(frozen=True, slots=True)
 class Portion:
-    """`file` is filled in with the outcome."""
+    """One file's share of a message's room for attachments.
+
+    `file` is filled in with the outcome.
+    """
 
     file: SessionFile
     index: DocumentIndex

@@ -34,7 +34,9 @@ def whole_text(passages: Iterable[Passage]) -> str:
     parts = []
     for each in passages:
         if each.opens:
-            parts.append("\n\n" * (each.number > 1) + (f"[{each.label}]\n" if each.label else ""))
+            parts.append(
+                ("\n\n" if each.number > 1 else "") + (f"[{each.label}]\n" if each.label else "")
+            )
         parts.append(each.text)
     return "".join(parts)
 

@@ -1,4 +1,4 @@
-"""Reads a stored file once, off the event loop. Run as a module, it is the worker process."""
+"""Indexes a stored file once, off the event loop. Run as a module, it is the worker process."""
 
 import asyncio
 import hashlib
@@ -11,21 +11,23 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from agentdesk.domain.errors import AgentdeskError, IngestError
 from agentdesk.domain.files import SessionFile
 from agentdesk.domain.folders import Folders
 from agentdesk.domain.ingest import Document, Ingester, IngestSource
+from agentdesk.domain.plugins import PluginContext
 from agentdesk.domain.text import well_formed
 from agentdesk.engine.attachments.chunking import split
 from agentdesk.engine.attachments.limits import MESSAGE_PICTURES
 from agentdesk.engine.context.estimate import estimate
+from agentdesk.plugin_host.discovery import InstalledPlugins
+from agentdesk.plugin_host.loading import PluginHost
+from agentdesk.store.config import read_config
 from agentdesk.store.document_index import VERSION, DocumentIndex, Passage
+from agentdesk.store.plugin_switches import PluginSwitches
+from agentdesk.store.store import Store
 from agentdesk.system.threads import in_thread
-
-if TYPE_CHECKING:
-    from agentdesk.engine.desk import Desk
 
 Progress = Callable[[float], None]
 WORKER_BYTES = 8 * 2**20
@@ -43,32 +45,64 @@ def quiet(*_: object) -> None:
     """For when nobody follows the progress."""
 
 
-async def index_of(desk: "Desk", file: SessionFile, progress: Progress = quiet) -> DocumentIndex:
-    """The reading of a stored file, made now if there is none. `progress` runs on the loop."""
-    blob = desk.store.blobs.path(str(file.id))
-    ingester, index, size = await in_thread(_locate, desk, blob, file.file_name)
-    if size is not None:
-        source = IngestSource(blob, file.file_name, progress)
-        if size > WORKER_BYTES:
-            await _in_worker(desk, source, index)
-        else:
-            await _in_thread(ingester, source, index)
-    return index
+class Indexer:
+    """Reads stored files with the plugins' ingesters, and keeps an index of each."""
 
+    def __init__(self, store: Store, plugins: PluginHost) -> None:
+        self._store = store
+        self._plugins = plugins
 
-def _locate(desk: "Desk", blob: Path, name: str) -> tuple[Ingester, DocumentIndex, int | None]:
-    """With about how many bytes there are to parse, or None if that has been done."""
-    ingester = desk.plugins.ingester(name)
-    kind = f"{VERSION} {ingester.name} {Path(name).suffix.lower()}"
-    index = DocumentIndex(blob.with_suffix(f".{hashlib.sha256(kind.encode()).hexdigest()[:12]}"))
-    if index.path.exists():
-        return ingester, index, None
-    try:
-        with blob.open("rb") as file:
-            ratio = _ZIP_RATIO if file.read(2) == b"PK" else 1
-        return ingester, index, blob.stat().st_size * ratio
-    except OSError:
-        raise IngestError(f"{name} is no longer stored.", "Attach it again.") from None
+    async def index_of(self, file: SessionFile, progress: Progress = quiet) -> DocumentIndex:
+        """The index of a stored file, made now if there is none. `progress` runs on the loop."""
+        blob = self._store.blobs.path(str(file.id))
+        ingester, index, size = await in_thread(self._locate, blob, file.file_name)
+        if size is not None:
+            source = IngestSource(blob, file.file_name, progress)
+            if size > WORKER_BYTES:
+                await self._in_worker(source, index)
+            else:
+                await _in_thread(ingester, source, index)
+        return index
+
+    def _locate(self, blob: Path, name: str) -> tuple[Ingester, DocumentIndex, int | None]:
+        """The ingester, the index, and about how many bytes are still to parse, if any."""
+        ingester = self._plugins.ingester(name)
+        kind = f"{VERSION} {ingester.name} {Path(name).suffix.lower()}"
+        index = DocumentIndex(
+            blob.with_suffix(f".{hashlib.sha256(kind.encode()).hexdigest()[:12]}")
+        )
+        if index.path.exists():
+            return ingester, index, None
+        try:
+            with blob.open("rb") as file:
+                ratio = _ZIP_RATIO if file.read(2) == b"PK" else 1
+            return ingester, index, blob.stat().st_size * ratio
+        except OSError:
+            raise IngestError(f"{name} is no longer stored.", "Attach it again.") from None
+
+    async def _in_worker(self, source: IngestSource, index: DocumentIndex) -> None:
+        folders = self._plugins.context.folders
+        paths = (folders.config, folders.data, source.path, index.path)
+        order = [*map(str, paths), source.file_name, self._plugins.installed.built_in_only]
+        pipe, nowhere = asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
+        worker = await asyncio.create_subprocess_exec(
+            sys.executable, "-P", "-m", __name__, stdin=pipe, stdout=pipe, stderr=nowhere
+        )
+        assert worker.stdin
+        assert worker.stdout
+        try:
+            worker.stdin.write(json.dumps(order).encode() + b"\n")
+            async for line in worker.stdout:
+                if isinstance(news := json.loads(line), list):
+                    raise IngestError(*news)
+                source.progress(news)
+        finally:
+            worker.stdin.close()
+            await asyncio.shield(worker.wait())
+        if not index.path.exists():
+            raise IngestError(
+                f"Reading {source.file_name} ended in a crash.", "It may be damaged, or too large."
+            )
 
 
 def _read(ingester: Ingester, source: IngestSource, index: DocumentIndex) -> None:
@@ -129,33 +163,8 @@ async def _in_thread(ingester: Ingester, source: IngestSource, index: DocumentIn
         ended.set()
 
 
-async def _in_worker(desk: "Desk", source: IngestSource, index: DocumentIndex) -> None:
-    paths = (desk.folders.config, desk.folders.data, source.path, index.path)
-    order = [*map(str, paths), source.file_name, desk.built_in_only]
-    pipe, nowhere = asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
-    worker = await asyncio.create_subprocess_exec(
-        sys.executable, "-P", "-m", __name__, stdin=pipe, stdout=pipe, stderr=nowhere
-    )
-    assert worker.stdin
-    assert worker.stdout
-    try:
-        worker.stdin.write(json.dumps(order).encode() + b"\n")
-        async for line in worker.stdout:
-            if isinstance(news := json.loads(line), list):
-                raise IngestError(*news)
-            source.progress(news)
-    finally:
-        worker.stdin.close()
-        await asyncio.shield(worker.wait())
-    if not index.path.exists():
-        raise IngestError(
-            f"Reading {source.file_name} ended in a crash.", "It may be damaged, or too large."
-        )
-
-
 def _work() -> None:
     """It ends as soon as its input does, which is when the user cancels or the parent dies."""
-    from agentdesk.engine.desk import Desk
 
     news = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
@@ -170,10 +179,14 @@ def _work() -> None:
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
-    desk = Desk(folders=Folders(Path(config), Path(data)), built_in_only=built_in_only)
+    folders = Folders(Path(config), Path(data))
+    installed = InstalledPlugins(
+        folders.plugins, PluginSwitches(folders).off, built_in_only=built_in_only
+    )
     try:
+        plugins = PluginHost(PluginContext(folders, read_config(folders).plugins), installed)
         source = IngestSource(Path(blob), name, tell)
-        _read(desk.plugins.ingester(name), source, DocumentIndex(Path(target)))
+        _read(plugins.ingester(name), source, DocumentIndex(Path(target)))
     except AgentdeskError as error:
         tell([error.message[:5000], error.hint])
 

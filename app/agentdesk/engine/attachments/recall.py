@@ -2,17 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from agentdesk.domain.files import SessionFile
 from agentdesk.domain.messages import SessionMessage
 from agentdesk.engine.attachments import ranking
 from agentdesk.engine.attachments.budget import MOST_PASSAGES, Portion
 from agentdesk.engine.context.history import latest_cut
+from agentdesk.store.store import Store
 from agentdesk.system.threads import in_thread
-
-if TYPE_CHECKING:
-    from agentdesk.engine.session.session import Session
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,10 +22,10 @@ class Earlier:
     """They went in whole, with messages that requests now leave out. The newest comes first."""
 
     @classmethod
-    def of(cls, session: "Session") -> "Earlier":
-        if not (sent := session.store.files.sent(session.id)):
+    def of(cls, store: Store, session_id: str) -> "Earlier":
+        if not (sent := store.files.sent(session_id)):
             return cls()
-        cut = latest_cut(session.store, session.id)
+        cut = latest_cut(store, session_id)
         latest = {each.file.id: each for each in sent}.values()
         newest = {each.file.file_name: each.depth for each in sent}
         gone = [
@@ -54,7 +51,7 @@ def recalled(file: SessionFile) -> SessionFile:
 
 
 def for_passages(portion: Portion) -> Portion:
-    """It gives only the passages that match, so its pictures and notes stay behind."""
+    """It gives only the passages that match, so its images and notes stay behind."""
     file = portion.file.model_copy(update={"images": [], "notes": []})
     return Portion(file, portion.index, only_passages=True)
 

@@ -26,10 +26,12 @@ _HEAD = 8192
 
 @dataclass(slots=True)
 class Expansion:
+    """The files that a path, folder, glob or URL names."""
+
     files: list[SessionFile] = field(default_factory=list)
     """Not read yet: give each to `Attachments.add`."""
     notes: list[str] = field(default_factory=list)
-    """What was passed by, and why."""
+    """What was skipped, and why."""
 
 
 def dropped_paths(pasted: str) -> list[Path]:

@@ -3,9 +3,9 @@
 A cut spoils the server's prompt cache, so each one frees much of the room.
 """
 
-from agentdesk.domain.messages import Cut, MessageRole, SessionMessage
+from agentdesk.domain.messages import Cut, MessageRole, SessionMessage, is_result
 from agentdesk.engine.context.history import History
-from agentdesk.engine.context.normalise import NormalisedHistory, is_result
+from agentdesk.engine.context.normalise import NormalisedHistory
 
 _KEPT_SHARE = 0.25
 """Of the room, for the newest messages, which stay word for word."""
@@ -17,7 +17,10 @@ _SHORTEST_RESULT = 200
 
 
 class Compactor:
-    """`room` is what the messages may take, in estimated tokens."""
+    """Chooses where to cut a history that has outgrown its room.
+
+    `room` is what the messages may take, in estimated tokens.
+    """
 
     def __init__(self, history: History, normalised: NormalisedHistory, room: float) -> None:
         self._history = history

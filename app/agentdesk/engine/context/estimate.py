@@ -1,4 +1,4 @@
-"""Sizes in tokens, guessed without a server. The gauge corrects them with the server's counts."""
+"""Sizes in tokens, guessed without a server. `TokenCounter` corrects them."""
 
 import json
 
@@ -15,7 +15,7 @@ def estimate(text: str) -> int:
 
 
 def words_of(message: SessionMessage) -> str:
-    """All the text that a fitted message puts in a request."""
+    """All the text that a normalised message puts in a request."""
     if not message.requested_actions:
         return message.text
     return "\n".join([message.reasoning, message.text, *calls_of(message)])

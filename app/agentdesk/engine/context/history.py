@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from agentdesk.domain.messages import Cut, MessageRole, Note, SessionMessage
+from agentdesk.domain.messages import Cut, MessageRole, Note, SessionMessage, is_prompt
 from agentdesk.domain.providers import ModelInfo
 from agentdesk.engine.context.learned_limits import LearnedLimits
 from agentdesk.engine.context.normalise import NormalisedHistory
@@ -15,7 +15,9 @@ _PAGE = 16
 
 
 class History:
-    """A turn costs the same in a long session as in a short one, since only the new end is read.
+    """The messages of the current branch since its last cut.
+
+    A turn costs the same in a long session as in a short one, since only the new end is read.
 
     Use it only under the session's claim, between rounds.
     """
@@ -147,11 +149,6 @@ class History:
                 self.pending.pop(str(message.tool_call_id), None)
             elif message.kind == "summary" and _cut_of(message).summarised:
                 self.summary, self._summary_notes = message.text, message.notes
-
-
-def is_prompt(message: SessionMessage) -> bool:
-    """The user wrote it."""
-    return message.role == MessageRole.USER and message.kind == "message"
 
 
 def latest_cut(store: Store, session_id: str) -> Cut:

@@ -1,4 +1,4 @@
-"""What a server's refusals have shown of a model, where its description was silent or wrong."""
+"""A model's limits as its server's refusals show them, where its description is silent or wrong."""
 
 import re
 from dataclasses import replace
@@ -19,7 +19,10 @@ _ABOUT_ONE_PICTURE = re.compile(
 
 
 class LearnedLimits:
-    """They last as long as the open session. Only that a model cannot see is stored."""
+    """A model's limits, as a server's refusals have shown them.
+
+    They last as long as the open session. Only that a model cannot see is stored.
+    """
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -38,7 +41,7 @@ class LearnedLimits:
         self._windows[_key(agent, model), model.context_size] = window
 
     def note_refusal(self, agent: AgentSpec, model: ModelInfo, error: ProviderError) -> bool:
-        """Take the refusal of a request with pictures. True: they were the reason."""
+        """Take the refusal of a request with images. True: they were the reason."""
         said = re.sub(r"https?://\S+", "", error.message).replace(model.name, "")
         if model.vision is not None or _is_about_access(error) or not _ABOUT_PICTURES.search(said):
             return False

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from agentdesk.domain.files import SessionFile
 from agentdesk.domain.limits import result_limit
-from agentdesk.domain.messages import Cut, MessagePart, MessageRole, Note, SessionMessage
+from agentdesk.domain.messages import Cut, MessagePart, MessageRole, Note, SessionMessage, is_result
 from agentdesk.domain.providers import ModelInfo
 from agentdesk.domain.text import abridged
 from agentdesk.engine.context.estimate import weigh
@@ -18,6 +18,8 @@ _PRUNED = "[This old output is left out, to save room.]"
 
 
 class NormalisedHistory:
+    """The history in a form that one model can be sent, with each message's size."""
+
     def __init__(self, model: ModelInfo, blobs: Blobs, cut: Cut, cut_at: int) -> None:
         self.model = model
         self.instructions: list[str] = []
@@ -127,7 +129,7 @@ class NormalisedHistory:
     def _close_round(self) -> None:
         for call_id in list(self._unanswered):
             self._add_result(call_id, "No result was recorded.", [])
-        # Few servers take a picture in a tool message.
+        # Few servers take an image in a tool message.
         if images := self._result_images:
             self._result_images = []
             self._add_user("[The pictures that the tools returned.]", images)
@@ -149,10 +151,6 @@ class NormalisedHistory:
         data = self._blobs.read(blob_id)
         kind = "image/png" if data.startswith(b"\x89PNG") else "image/jpeg"
         return MessagePart(content_type=kind, data=data)
-
-
-def is_result(message: SessionMessage) -> bool:
-    return message.role == MessageRole.TOOL or message.kind == "late_result"
 
 
 def told(notes: list[Note]) -> str:

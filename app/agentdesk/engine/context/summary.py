@@ -11,14 +11,12 @@ from agentdesk.domain.events import (
     TextDelta,
     WarningEvent,
 )
-from agentdesk.domain.messages import MessageRole, SessionMessage
+from agentdesk.domain.messages import MessageRole, SessionMessage, is_result
 from agentdesk.domain.prompt import Prompt
 from agentdesk.domain.specs import AgentSpec
 from agentdesk.domain.text import abridged, one_line, well_formed
 from agentdesk.engine.context.estimate import BYTES_PER_TOKEN, calls_of, estimate
-from agentdesk.engine.context.normalise import is_result
-from agentdesk.engine.providers.connection import ProviderConnection
-from agentdesk.engine.session.session import Session
+from agentdesk.engine.providers.connection import ProviderConnection, Providers
 from agentdesk.system.threads import in_thread
 
 MOST_PIECES = 12
@@ -34,15 +32,26 @@ _TASK = (
     "names, numbers, decisions, and what is still to do. Write only the summary."
 )
 _CONSTRAINTS = ("grammar", "json_schema", "response_format", "stop")
+Emit = Callable[[StatusEvent | WarningEvent], None]
 
 
 class Summariser:
-    """`room` and `window` are in estimated tokens; `density` makes real ones of them."""
+    """Has the model summarise old messages.
+
+    `room` and `window` are in estimated tokens; `density` makes real ones of them.
+    """
 
     def __init__(
-        self, session: Session, agent: AgentSpec, window: float, room: float, density: float
+        self,
+        providers: Providers,
+        emit: Emit,
+        agent: AgentSpec,
+        window: float,
+        room: float,
+        density: float,
     ) -> None:
-        self._session = session
+        self._providers = providers
+        self._emit = emit
         sampling = {key: each for key, each in agent.sampling.items() if key not in _CONSTRAINTS}
         self._agent = agent.model_copy(update={"reasoning": False, "sampling": sampling})
         self._length = int(min(max(room / 4, 40), _LONGEST_SUMMARY))
@@ -56,20 +65,18 @@ class Summariser:
         text_of: Callable[[SessionMessage], str],
     ) -> str:
         """One summary of the `earlier` one and the messages that followed it."""
-        session, summary = self._session, abridged(earlier, self._length * BYTES_PER_TOKEN * 2)
+        summary = abridged(earlier, self._length * BYTES_PER_TOKEN * 2)
         pieces = await in_thread(self._pieces, messages, text_of)
-        async with aclosing(
-            ProviderConnection(session.desk, self._agent, session.emit)
-        ) as connection:
+        async with aclosing(self._providers.connection(self._agent, self._emit)) as connection:
             for done, piece in enumerate(pieces):
-                session.emit(StatusEvent("Summarising earlier turns", done / len(pieces)))
+                self._emit(StatusEvent("Summarising earlier turns", done / len(pieces)))
                 try:
                     summary = await self._ask(connection, [summary, *piece])
                 except ProviderError as error:
                     if error.retryable:
                         raise  # A busy server is no reason to make do with less.
                     why = f"Excerpts stand in for a summary of the earlier turns. {error.message}"
-                    session.emit(WarningEvent(why))
+                    self._emit(WarningEvent(why))
                     return self._excerpts(summary, [turn for p in pieces[done:] for turn in p])
         return summary
 

@@ -1,4 +1,4 @@
-"""How large a request is: the server's count of the last one, plus what is new."""
+"""Counts a request's tokens: the server's count of the last one, plus what is new."""
 
 import json
 from dataclasses import dataclass
@@ -26,6 +26,8 @@ _SURELY_LONG = 1_500
 
 @dataclass(frozen=True, slots=True)
 class Size:
+    """A request's size in tokens."""
+
     tokens: int
     """The best figure there is."""
     estimated: int
@@ -38,7 +40,10 @@ class Size:
 
 
 class TokenCounter:
-    """For one turn, in which tools are only ever added."""
+    """Counts a request's tokens, asking the server only when it must.
+
+    For one turn, in which tools are only ever added.
+    """
 
     def __init__(self, history: History, connection: ProviderConnection) -> None:
         self._history = history

@@ -63,7 +63,7 @@ def _names(workspace: Path, permissions: Permissions) -> Iterator[str | None]:
         for entry, ignored in islice(entries, _MOST_ENTRIES):
             path = Path(entry.path)
             if not ignored and permissions.may_read("list_files", path, [workspace]):
-                yield path.relative_to(workspace).as_posix() + "/" * os.path.isdir(path)  # noqa: PTH112
+                yield path.relative_to(workspace).as_posix() + ("/" if os.path.isdir(path) else "")  # noqa: PTH112
         yield from (None for _ in islice(entries, 1))
 
 

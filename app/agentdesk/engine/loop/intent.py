@@ -135,7 +135,7 @@ class Intent:
     def requests(self, tool_name: str) -> bool:
         """Whether it asks for that tool. A name such as "python" is also an ordinary word."""
         use = r"(?<!n't )(?<!not )(?<!never )(?<!without )(?:use|using|call|run|ask|try|with|via)"
-        named = rf"{use} (?:the |your )?`?{tool_name}`?" + " tool" * tool_name.isalpha()
+        named = rf"{use} (?:the |your )?`?{tool_name}`?" + (" tool" if tool_name.isalpha() else "")
         return tool_name.lower() in self.text.lower() and bool(_phrases(named).search(self.text))
 
 

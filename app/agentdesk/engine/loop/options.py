@@ -1,4 +1,4 @@
-"""What a caller asks of one turn beyond the agent's own settings, such as a typed answer."""
+"""A turn's options, and the form of a typed answer: a Python type or a JSON Schema."""
 
 import json
 import re
@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
 from agentdesk.domain.errors import DefinitionError
-from agentdesk.domain.json_schema import check, parse_json
+from agentdesk.domain.json_schema import check, checked_schema, parse_json
 from agentdesk.domain.messages import SessionMessage
 from agentdesk.domain.text import one_line
 from agentdesk.domain.values import explain
@@ -20,6 +20,8 @@ _FENCED = re.compile(r"^[ \t]*```[\w-]*[ \t]*\r?\n(.*?)```[ \t\r]*$", re.DOTALL 
 
 @dataclass(frozen=True)
 class TurnOptions:
+    """What a caller asks of one turn beyond the agent's settings."""
+
     output_schema: dict[str, Any] | None = None
     validate: Callable[[Any], Any] | None = None
     """Gets the value that the schema allows, and returns the output or raises `ValueError`."""
@@ -81,31 +83,6 @@ def output_form(output: Any) -> Form:
             f"{one_line(repr(output))} cannot describe an answer.",
             "Give a pydantic model or another type that JSON can hold, or a JSON Schema as a dict.",
         ) from None
-
-
-def checked_schema(schema: Any, source: str) -> dict[str, Any]:
-    """A wrong schema is refused here, since no answer could repair it."""
-    from jsonschema import SchemaError
-
-    if not isinstance(schema, dict):
-        raise DefinitionError(f"{source} is not a JSON Schema, which is a JSON object.")
-    try:
-        _check_schema(json.dumps(schema))
-    except SchemaError as error:
-        why = f"{error.json_path}: {one_line(error.message, 200)}"
-        raise DefinitionError(f"{source} is not a valid JSON Schema: {why}.") from None
-    except (TypeError, AttributeError) as error:
-        raise DefinitionError(f"{source} is not a valid JSON Schema: {error}.") from None
-    return schema
-
-
-@lru_cache(maxsize=64)
-def _check_schema(text: str) -> None:
-    from jsonschema import Draft202012Validator
-    from jsonschema.validators import validator_for
-
-    schema = json.loads(text)
-    validator_for(schema, Draft202012Validator).check_schema(schema)
 
 
 @lru_cache(maxsize=64)

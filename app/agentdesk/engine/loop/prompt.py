@@ -1,23 +1,22 @@
-"""The one function that turns a branch into a `Prompt`."""
+"""Builds the `Prompt` that an agent sends for a branch."""
 
 from contextlib import aclosing
 from typing import Any
 
 from agentdesk.domain.errors import DefinitionError
-from agentdesk.domain.messages import MessageRole, SessionMessage
+from agentdesk.domain.messages import MessageRole, SessionMessage, is_prompt
 from agentdesk.domain.prompt import Prompt
 from agentdesk.domain.providers import ModelInfo
 from agentdesk.domain.specs import ToolSpec
 from agentdesk.domain.text import abridged
 from agentdesk.engine.agent import Agent
-from agentdesk.engine.context.history import History, is_prompt
+from agentdesk.engine.context.history import History
 from agentdesk.engine.context.normalise import NormalisedHistory
-from agentdesk.engine.context.window import ContextWindow
+from agentdesk.engine.loop.generation import Generation
 from agentdesk.engine.loop.guidance import Guidance
 from agentdesk.engine.loop.notes import with_notes
 from agentdesk.engine.loop.options import PLAIN, TurnOptions
 from agentdesk.engine.loop.prompt_files import PromptFiles
-from agentdesk.engine.providers.connection import ProviderConnection
 from agentdesk.engine.session.session import Session
 from agentdesk.engine.tools.toolset import AvailableTool, add_attachment_tools
 
@@ -93,7 +92,7 @@ class PromptBuilder:
             or normalised.messages[place].role != MessageRole.USER
         ):
             return {}
-        brought = self._session.desk.attachments.tools_for(self._session)
+        brought = self._session.desk.attachments.tools_for(self._session.id)
         return {n: place for n in brought if n in self._tools and n not in self._agent.tools}
 
     def _action_choice(self) -> str:
@@ -116,7 +115,7 @@ async def preview(
     """
     history, attachments = History(session.store, session.id), session.desk.attachments
     tools = dict(tools)
-    request = PromptBuilder(agent, session, tools, options, history)
+    builder = PromptBuilder(agent, session, tools, options, history)
     await history.refresh()
     last = history.last_spoken
     if not draft and last and last.incomplete and not last.requested_actions:
@@ -124,13 +123,14 @@ async def preview(
     if draft or not history.wants_reply:
         draft = await attachments.prepare(draft or SessionMessage())
         history.messages.append(draft.model_copy(update={"depth": history.length}))
-    async with aclosing(ProviderConnection(session.desk, agent.spec, session.emit)) as connection:
-        window = ContextWindow(session, agent.spec, connection, history)
+    async with aclosing(session.desk.providers.connection(agent.spec, session.emit)) as connection:
+        generation = Generation(session, agent.spec, connection, history)
+        window = generation.window
         if noted := await with_notes(agent, session, tools, history, await window.model()):
             history.replace(noted)
-        if await window.deliver(request.prompt, attachments.with_excerpts):
+        if await generation.fit_attachments(builder.prompt, store=False):
             add_attachment_tools(tools, session, [f for m in history.messages for f in m.files])
-        prompt, _ = await window.measured(request.prompt, await window.model())
+        prompt, _ = await window.measured(builder.prompt, await window.model())
         return prompt
 
 

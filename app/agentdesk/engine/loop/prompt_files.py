@@ -25,7 +25,9 @@ class PromptFiles:
         self._workspace = session.info.workspace
         self._redactor = session.desk.redactor
         # The workspace may be a stranger's, with a link to something private under such a name.
-        self._permissions = Permissions((), agent.deny, self._workspace, session.desk)
+        self._permissions = Permissions(
+            (), agent.deny, self._workspace, session.desk.protected_paths()
+        )
 
     def for_prompt(self) -> dict[str, str]:
         """Those that the agent names, after any AGENTS.md from the top of the repository down."""

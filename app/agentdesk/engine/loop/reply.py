@@ -3,11 +3,11 @@
 import asyncio
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
 
 from agentdesk.domain.calls import ToolCall
-from agentdesk.domain.errors import StoreError
+from agentdesk.domain.errors import LockedStoreError, StoreError
 from agentdesk.domain.events import (
     EndEvent,
     MessageEvent,
@@ -20,9 +20,7 @@ from agentdesk.domain.messages import MessageRole, SessionMessage, Usage
 from agentdesk.domain.providers import ModelInfo
 from agentdesk.domain.specs import AgentSpec
 from agentdesk.domain.text import well_formed
-
-if TYPE_CHECKING:
-    from agentdesk.engine.session.session import Session
+from agentdesk.engine.session.session import Session
 
 SAVE_SECONDS = 0.2
 UNSAVED = "This reply is not saved in full yet. It will be as soon as that is possible."
@@ -30,11 +28,14 @@ _CALLS_LOST = "The calls in this reply could not be saved, so they did not run."
 
 
 class Reply:
-    """Its row exists, marked incomplete, from before the request until the server says it ended."""
+    """A reply as it streams in, saved as it grows.
+
+    Its row exists, marked incomplete, from before the request until the server says it ended.
+    """
 
     def __init__(
         self,
-        session: "Session",
+        session: Session,
         agent: AgentSpec,
         model: ModelInfo | None,
         unfinished: SessionMessage | None = None,
@@ -60,7 +61,6 @@ class Reply:
             model=model.name if model else agent.model,
         )
         self._message = session.store.messages.append(session.id, empty, streaming=True)
-        session.reply = self
         session.emit(MessageEvent(self.so_far(), streaming=True))
 
     @property
@@ -134,7 +134,6 @@ class Reply:
         if self._timer:
             self._timer.cancel()
         self._stop_thinking()
-        self._session.reply = None
         message = self.so_far()
         if error:
             message.error, message.incomplete = well_formed(error), True
@@ -144,7 +143,7 @@ class Reply:
         except StoreError:
             late = _failed(message, _CALLS_LOST) if message.requested_actions else message
             store.deferred.defer(message.id, partial(store.messages.save_late, session_id, late))
-            self._session.emit(MessageEvent(_failed(message, UNSAVED)))
+            self._session.emit(MessageEvent(_failed(message, UNSAVED), saved=False))
             raise
         self._session.emit(MessageEvent(message))
         return message
@@ -169,9 +168,11 @@ class Reply:
             self._message.reasoning_seconds = time.monotonic() - self._thinking_since
 
     def _save(self) -> None:
-        self._timer = None
+        """The reply goes on arriving while the database is locked, and a later save catches up."""
+        self._timer, store = None, self._session.store
         try:
-            self._session.store.messages.save(self._session.id, self.so_far(), final=False)
+            with suppress(LockedStoreError), store.database.without_waiting():
+                store.messages.save(self._session.id, self.so_far(), final=False)
         except StoreError as error:
             self._failure = error
 

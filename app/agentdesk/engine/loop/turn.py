@@ -1,17 +1,15 @@
 """The run loop. The app, the command line and the library all go through it."""
 
-import asyncio
 from contextlib import aclosing, nullcontext
 from functools import partial
 
-from agentdesk.domain.calls import CallState, ToolCall
+from agentdesk.domain.calls import ToolCall, WaitPolicy
 from agentdesk.domain.errors import AgentdeskError, DefinitionError, StoreError
-from agentdesk.domain.events import MessageEvent
 from agentdesk.domain.messages import MessageRole, SessionMessage
 from agentdesk.domain.results import RunResult, RunResultType
 from agentdesk.domain.text import abridged
 from agentdesk.engine.agent import Agent
-from agentdesk.engine.context.window import ContextWindow
+from agentdesk.engine.loop.generation import Generation
 from agentdesk.engine.loop.guidance import Guidance
 from agentdesk.engine.loop.notes import with_notes
 from agentdesk.engine.loop.options import PLAIN, TurnOptions, repair_request
@@ -24,7 +22,6 @@ from agentdesk.engine.session.tool_results import (
     close_round,
     unanswered_message,
 )
-from agentdesk.engine.tools.context import POLL_SECONDS, WaitPolicy
 from agentdesk.engine.tools.dispatch import Dispatcher
 from agentdesk.engine.tools.loop_guard import LoopGuard
 from agentdesk.engine.tools.toolset import AvailableTool, add_attachment_tools
@@ -33,7 +30,10 @@ _PROBLEM_LIMIT = 1_000
 
 
 class Turn:
-    """Everything that it needs to go on is in the store, so a keypress and a restart are alike."""
+    """Runs a session until an answer, an error or a breakpoint.
+
+    It keeps no state that a restart needs.
+    """
 
     def __init__(
         self,
@@ -53,10 +53,12 @@ class Turn:
         self._repairs_left = options.repairs
         self._builder = PromptBuilder(agent, session, tools, options, session.history)
         self._dispatcher = Dispatcher(session, agent, tools, wait_for)
-        self._connection = connection or ProviderConnection(session.desk, agent.spec, session.emit)
+        self._connection = connection or session.desk.providers.connection(agent.spec, session.emit)
         self._closing = nullcontext() if connection else aclosing(self._connection)
         on_cut = partial(add_attachment_tools, tools, session)
-        self._window = ContextWindow(session, agent.spec, self._connection, session.history, on_cut)
+        self._generation = Generation(
+            session, agent.spec, self._connection, session.history, on_cut
+        )
         self._guard = LoopGuard(agent.spec.max_rounds, session.history)
         self._reply: SessionMessage | None = None
 
@@ -81,7 +83,7 @@ class Turn:
             )
         async with self._closing:
             await self._session.history.refresh()
-            await self._window.compact(self._builder.prompt)
+            self._session.append(await self._generation.window.summary(self._builder.prompt))
 
     async def _continue(self) -> RunResult | None:
         unfinished = continuable_reply(self._session)
@@ -122,10 +124,10 @@ class Turn:
             await session.history.refresh(reply.depth)
             await self._add_notes()
             build = partial(self._builder.prompt, unfinished=unfinished)
-            if await self._window.deliver(build, session.desk.attachments.deliver):
+            if await self._generation.fit_attachments(build):
                 add_attachment_tools(self._tools, session)
             async with session.wire.recording(reply.so_far):
-                end = await self._window.send(build, reply)
+                end = await self._generation.send(build, reply)
             calls = await self._dispatcher.reviewer.review_new(end, self._guard)
         except BaseException as error:
             expected = isinstance(error, AgentdeskError)
@@ -134,36 +136,30 @@ class Turn:
                 raise
             return RunResult(result_type=RunResultType.ERROR, messages=[failed], error=failed.error)
         message = self._reply = reply.finish(end, calls)
-        for call in message.requested_actions:
-            session.announce(call)
+        session.call_states.created(message.requested_actions)
         if message.error and (end.reason != "length" or not message.text.strip()):
             return self._result(RunResultType.ERROR, message.error)
         return None
 
     async def _add_notes(self) -> None:
-        session, model = self._session, await self._window.model()
+        session, model = self._session, await self._generation.window.model()
         if noted := await with_notes(self._agent, session, self._tools, session.history, model):
-            session.store.messages.save(session.id, noted, final=False)
+            session.update(noted)
             session.history.replace(noted)
-            session.emit(MessageEvent(noted))
 
     async def _pause(self) -> RunResult | None:
         """Return at the breakpoint, or wait there until one of its calls has moved."""
-        session = self._session
-        seen = {call.id: call for call in session.waiting_calls()}
-        if not seen or self._dispatcher.is_behind(list(seen.values())):
+
+        def is_awaited(calls: list[ToolCall]) -> bool:
+            return any(map(self._wait_for, calls))
+
+        waiting = self._session.waiting_calls()
+        if not waiting or self._dispatcher.is_behind(waiting):
             return None
-        if not any(map(self._wait_for, seen.values())):
+        if not is_awaited(waiting):
             return self._result(RunResultType.TOOL_CALL)
-        while True:
-            await asyncio.sleep(POLL_SECONDS)
-            now = {call.id: call for call in session.waiting_calls()}
-            for call_id in seen | now:
-                if seen.get(call_id) != now.get(call_id):
-                    session.announce(session.store.calls.get(call_id))
-            if _states(now) != _states(seen) or not any(map(self._wait_for, now.values())):
-                return None
-            seen = now
+        await self._session.call_states.changed(waiting, is_awaited, questions=True, announce=True)
+        return None
 
     def _nudged(self, reply: SessionMessage) -> bool:
         """Whether the model has been given one more chance to act."""
@@ -222,7 +218,3 @@ def _last_reply(session: Session) -> SessionMessage | None:
         if message.role != MessageRole.SYSTEM:
             return message if message.role == MessageRole.ASSISTANT else None
     return None
-
-
-def _states(calls: dict[str, ToolCall]) -> dict[str, CallState]:
-    return {call_id: call.state for call_id, call in calls.items()}

@@ -1,31 +1,37 @@
-"""An agent's provider for the length of a turn, with bounded retries."""
+"""Making an agent's provider, and the connection to it for a turn, with bounded retries."""
 
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import aclosing, contextmanager
-from dataclasses import replace
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from dataclasses import dataclass, replace
+from typing import Protocol, TypeVar
 
+from agentdesk.domain.config import Config
 from agentdesk.domain.errors import AgentdeskError, ProviderError
 from agentdesk.domain.events import EndEvent, ReasoningDelta, ReplyEvent, StatusEvent, TextDelta
+from agentdesk.domain.folders import Folders
 from agentdesk.domain.limits import check_reply_length
 from agentdesk.domain.prompt import Prompt
-from agentdesk.domain.providers import Endpoint, ModelInfo, Provider
+from agentdesk.domain.providers import Endpoint, ModelInfo, Provider, ProviderContext
 from agentdesk.domain.specs import AgentSpec
 from agentdesk.domain.text import without_key
 from agentdesk.engine.providers.recording import expect_request
-
-if TYPE_CHECKING:
-    from agentdesk.engine.desk import Desk
+from agentdesk.engine.security.api_keys import find_key
+from agentdesk.engine.security.redaction import Redactor
+from agentdesk.plugin_host.loading import PluginHost
 
 RETRY_DELAYS = (0.5, 1.0, 2.0)
 LONGEST_WAIT = 60
 """A server that asks for a longer wait than this many seconds is not waited for."""
 Result = TypeVar("Result")
+Report = Callable[[StatusEvent], None]
+MakeProvider = Callable[[AgentSpec, Report, Callable[[Endpoint], None]], Awaitable[Provider]]
 
 
 class Receiver(Protocol):
+    """What takes a reply's events."""
+
     @property
     def begun(self) -> bool:
         """Part of the reply has come, so the request must not be sent again."""
@@ -34,11 +40,11 @@ class Receiver(Protocol):
 
 
 class ProviderConnection:
-    def __init__(
-        self, desk: "Desk", agent: AgentSpec, report: Callable[[StatusEvent], None]
-    ) -> None:
-        self._desk = desk
+    """An agent's provider, made on first use. It retries what is safe to retry."""
+
+    def __init__(self, agent: AgentSpec, make: MakeProvider, report: Report) -> None:
         self._agent = agent
+        self._make = make
         self._report = report
         self._provider: Provider | None = None
         self._served: Endpoint | None = None
@@ -87,7 +93,7 @@ class ProviderConnection:
 
     async def _connect(self) -> ModelInfo:
         if not self._provider:
-            self._provider = await self._desk.provider(self._agent, self._report, self._serves)
+            self._provider = await self._make(self._agent, self._report, self._serves)
         return await self._provider.connect()
 
     def _serves(self, endpoint: Endpoint) -> None:
@@ -121,6 +127,43 @@ class ProviderConnection:
             if self._served and self._served.why_gone and (cause := await self._served.why_gone()):
                 raise cause from error
             raise
+
+
+@dataclass(frozen=True)
+class Providers:
+    """Makes providers for agents, each with its key and, if it needs one, the embedded server."""
+
+    plugins: PluginHost
+    redactor: Redactor
+    folders: Folders
+    config: Config
+
+    def connection(self, spec: AgentSpec, report: Report = lambda _: None) -> ProviderConnection:
+        """A connection that is not open yet. The caller closes it."""
+        return ProviderConnection(spec, self.make, report)
+
+    async def make(
+        self,
+        spec: AgentSpec,
+        report: Report = lambda status: None,
+        served: Callable[[Endpoint], None] = lambda endpoint: None,
+    ) -> Provider:
+        """A bare provider. The caller closes it."""
+
+        async def serve() -> Endpoint:
+            from agentdesk.local.server import serve_model
+
+            served(endpoint := await serve_model(spec, self.folders, self.config.local, report))
+            return endpoint
+
+        kind = self.plugins.provider(spec.type)
+        self.redactor.found(spec, key := await find_key(spec, kind))
+        return kind.create(ProviderContext(spec, key, report, serve))
+
+    async def list_models(self, spec: AgentSpec) -> list[str]:
+        async with aclosing(await self.make(spec)) as provider:
+            with provider_failures(spec, lambda: provider):
+                return await provider.list_models()
 
 
 @contextmanager

@@ -5,47 +5,61 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from agentdesk.domain.calls import CallReview
+from agentdesk.domain.config import Config
+from agentdesk.domain.folders import Folders
 from agentdesk.domain.rules import Rule
 from agentdesk.engine.security.control_files import steers_commands
 from agentdesk.engine.security.secret_files import is_secret
+from agentdesk.plugin_host.discovery import InstalledPlugins
 from agentdesk.store.schema import holds_locks
-
-if TYPE_CHECKING:
-    from agentdesk.engine.desk import Desk
 
 _OPERATORS = ("&&", "||", "|", "|&", ";", "&")
 
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
+    """What the rules say to a call, and why."""
+
     outcome: Literal["allow", "ask", "deny"]
     why: str = ""
 
 
+@dataclass(frozen=True)
+class ProtectedPaths:
+    """agentdesk's own files, which no rule lets a tool touch unasked."""
+
+    folders: Folders
+    database: Path | None
+    installed: InstalledPlugins
+    config: Config
+
+    @cached_property
+    def own(self) -> set[str]:
+        """Whatever gives an agent its rights, or names a program that agentdesk starts."""
+        folders = self.folders
+        own = {folders.data, *(each.path.parent for each in self.installed.agents().values())}
+        # The user's files may be links into a folder of dotfiles.
+        for folder in (folders.config, folders.agents, folders.tools, folders.plugins):
+            own |= {folder, *(path for path in folder.glob("*") if path.is_symlink())}
+        for table in self.config.plugins.values():
+            if isinstance(names := table.get("files"), list):
+                own |= {folders.config / os.path.expanduser(str(name)) for name in names}  # noqa: PTH111
+        return {os.path.realpath(path).lower() for path in own}
+
+
 class Permissions:
+    """Judges calls by an agent's rules, in one workspace."""
+
     def __init__(
-        self, allow: Iterable[str], deny: Iterable[str], workspace: Path, desk: "Desk"
+        self, allow: Iterable[str], deny: Iterable[str], workspace: Path, protected: ProtectedPaths
     ) -> None:
         self._allow = [Rule.parse(rule) for rule in allow]
         self._deny = [Rule.parse(rule) for rule in deny]
         self._workspace = workspace
-        self._desk = desk
-
-    @cached_property
-    def _own(self) -> set[str]:
-        """Whatever gives an agent its rights, or names a program that agentdesk starts."""
-        desk, folders = self._desk, self._desk.folders
-        own = {folders.data, *(each.path.parent for each in desk.installed.agents().values())}
-        # The user's files may be links into a folder of dotfiles.
-        for folder in (folders.config, folders.agents, folders.tools, folders.plugins):
-            own |= {folder, *(path for path in folder.glob("*") if path.is_symlink())}
-        for table in desk.config.plugins.values():
-            if isinstance(names := table.get("files"), list):
-                own |= {folders.config / os.path.expanduser(str(name)) for name in names}  # noqa: PTH111
-        return {os.path.realpath(path).lower() for path in own}
+        self._protected = protected
 
     @cached_property
     def _home(self) -> Path:
@@ -56,7 +70,7 @@ class Permissions:
         if why := self.forbidden(tool_name, review):
             return Verdict("deny", why)
         touched = review.reads + review.writes
-        if any(holds_locks(path, self._desk.database) for path in touched):
+        if any(holds_locks(path, self._protected.database) for path in touched):
             return Verdict("deny", "It is agentdesk's own database, which is in use.")
         if any(map(self._is_own, touched)):
             return Verdict("ask", "It touches agentdesk's own files.")
@@ -110,7 +124,7 @@ class Permissions:
         if is_secret(path.as_posix()[judged:]):
             return False
         if self._is_own(path) and (
-            not self._is_own(root) or holds_locks(path, self._desk.database)
+            not self._is_own(root) or holds_locks(path, self._protected.database)
         ):
             return False
         return not (self._deny and self.forbidden(tool_name, CallReview(reads=[path])))
@@ -146,7 +160,7 @@ class Permissions:
 
     def _is_own(self, path: Path) -> bool:
         # In lower case, because on many systems a folder answers to any.
-        return any(_within(str(path).lower(), own) for own in self._own)
+        return any(_within(str(path).lower(), own) for own in self._protected.own)
 
 
 def _within(path: Path | str, folder: Path | str) -> bool:

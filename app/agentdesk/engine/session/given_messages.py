@@ -1,14 +1,10 @@
 """Messages that a program adds as history. Their calls never run, and each is given its result."""
 
-from typing import TYPE_CHECKING
-
 from agentdesk.domain.calls import CallState, ToolCall
 from agentdesk.domain.errors import DefinitionError, NotFoundError
 from agentdesk.domain.messages import MessageRole, SessionMessage
+from agentdesk.engine.session.stored import StoredSession
 from agentdesk.engine.session.tool_results import close_round, unanswered_message
-
-if TYPE_CHECKING:
-    from agentdesk.engine.session.session import Session
 
 _GIVEN_IDS = "given_call_ids"
 """Where a message keeps the ids that its calls came with, since ours must be unique."""
@@ -25,7 +21,7 @@ def as_message(given: SessionMessage | str) -> SessionMessage:
     return message.model_copy(update={"text": text, "parts": binary})
 
 
-def add_given(session: "Session", message: SessionMessage) -> SessionMessage:
+def add_given(session: StoredSession, message: SessionMessage) -> SessionMessage:
     """Append a message that the engine did not make. The caller holds the claim."""
     if message.requested_actions and message.role != MessageRole.ASSISTANT:
         raise DefinitionError(
@@ -56,17 +52,17 @@ def _with_ended_calls(message: SessionMessage) -> SessionMessage:
     return message.model_copy(update=changes)
 
 
-def _add_result(session: "Session", message: SessionMessage) -> SessionMessage:
+def _add_result(session: StoredSession, message: SessionMessage) -> SessionMessage:
     calls = session.store.calls
     call = _answered_call(session, message)
     outcome = {"result": message.text, "files": message.files, "error": None}
-    calls.move(call.id, {CallState.CANCELLED}, CallState.DONE, **outcome)  # type: ignore[arg-type]
+    session.call_states.record_given_result(call.id, **outcome)
     calls.settle(call.id)
     answer = {"role": MessageRole.TOOL, "tool_call_id": call.id, "tool_name": call.tool_name}
     return session.append(message.model_copy(update=answer))
 
 
-def _answered_call(session: "Session", result: SessionMessage) -> ToolCall:
+def _answered_call(session: StoredSession, result: SessionMessage) -> ToolCall:
     """By its id, else by the tool's name. A named result that follows no call is given one."""
     if asking := unanswered_message(session):
         given = asking.provider_state.get(_GIVEN_IDS, {})

@@ -1,17 +1,13 @@
 """How the outcomes of calls become messages: in their round, or late."""
 
-from typing import TYPE_CHECKING
-
 from agentdesk.domain.calls import CallState, ToolCall
 from agentdesk.domain.messages import MessageRole, SessionMessage
 from agentdesk.domain.text import abridged
-
-if TYPE_CHECKING:
-    from agentdesk.engine.session.session import Session
+from agentdesk.engine.call_states import NOT_STARTED
+from agentdesk.engine.session.stored import StoredSession
 
 RESULT_LIMIT = 32_000
 """Characters of a result that a message holds. The call keeps the whole."""
-NOT_STARTED = frozenset({CallState.AWAITING_APPROVAL, CallState.APPROVED})
 STOPPED = "The user stopped it."
 _PENDING = "This call has not finished. Its result will come in a later message; do not repeat it."
 _OUTCOMES = {
@@ -21,7 +17,7 @@ _OUTCOMES = {
 }
 
 
-def unanswered_message(session: "Session") -> SessionMessage | None:
+def unanswered_message(session: StoredSession) -> SessionMessage | None:
     """The reply that ends the branch with calls, holding those that have no tool message yet."""
     answered = set()
     for message in session.newest_first():
@@ -33,15 +29,14 @@ def unanswered_message(session: "Session") -> SessionMessage | None:
     return None
 
 
-def close_round(session: "Session") -> None:
+def close_round(session: StoredSession) -> None:
     """Give every call at the end of the branch its tool message."""
     calls = session.store.calls
     with session.store.database.write():
         message = unanswered_message(session)
         for call in message.requested_actions if message else ():
             why = "The user went on without it."
-            moved = calls.move(call.id, NOT_STARTED, CallState.CANCELLED, error=why)
-            call = session.announce(moved) or call
+            call = session.call_states.cancel(call.id, why, NOT_STARTED) or call
             if call.state.ended:
                 session.append(_outcome(session, call))
                 calls.settle(call.id)
@@ -50,7 +45,7 @@ def close_round(session: "Session") -> None:
                 session.append(_outcome(session, call).model_copy(update=pending))
 
 
-def append_late_results(session: "Session") -> None:
+def append_late_results(session: StoredSession) -> None:
     """Append each result that has come since the model was told that it was pending."""
     store = session.store
     for call in map(store.calls.get, session.history.pending):
@@ -63,34 +58,34 @@ def append_late_results(session: "Session") -> None:
                 store.calls.settle(call.id)
 
 
-def cancel_abandoned(session: "Session") -> None:
+def cancel_abandoned(session: StoredSession) -> None:
     """Cancel what has not started on branches that are no longer current."""
     for call in session.store.calls.unsettled(session.id):
         if not session.store.messages.is_current(session.id, call.message_id):
-            drop(session, call, NOT_STARTED, "The user left this branch.")
+            cancel(session, call, NOT_STARTED, "The user left this branch.")
 
 
-def cancel_after_stop(session: "Session") -> None:
+def cancel_after_stop(session: StoredSession) -> None:
     """After the user has stopped a turn, leave nothing that would make an open app go on."""
     calls = session.store.calls
     with session.store.database.write():
         for call in session.waiting_calls():
-            drop(session, call, frozenset({CallState.APPROVED}), STOPPED)
+            cancel(session, call, frozenset({CallState.APPROVED}), STOPPED)
         message = unanswered_message(session)
         for call in message.requested_actions if message else ():
             if call.state.ended:
                 calls.settle(call.id)
 
 
-def drop(session: "Session", call: ToolCall, states: frozenset[CallState], why: str) -> None:
+def cancel(session: StoredSession, call: ToolCall, states: frozenset[CallState], why: str) -> None:
     """Cancel a call in one of `states`, such that the session does not go on because of it."""
     calls = session.store.calls
     with session.store.database.write():
-        if session.announce(calls.move(call.id, states, CallState.CANCELLED, error=why)):
+        if session.call_states.cancel(call.id, why, states):
             calls.settle(call.id)
 
 
-def _outcome(session: "Session", call: ToolCall) -> SessionMessage:
+def _outcome(session: StoredSession, call: ToolCall) -> SessionMessage:
     lines = ["Result (with the user's edits to the call):"] if call.edited else []
     if outcome := _OUTCOMES.get(call.state):
         lines.append(f"{outcome}: {call.error}" if call.error else f"{outcome}.")

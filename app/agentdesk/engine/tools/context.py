@@ -1,17 +1,16 @@
-"""The host, as one call's tool sees it."""
+"""What a running tool can ask of agentdesk."""
 
-import asyncio
 import mimetypes
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from agentdesk.domain.calls import CallReview, CallState, ToolCall
+from agentdesk.domain.calls import CallReview, CallState, ToolCall, WaitPolicy
 from agentdesk.domain.errors import AgentdeskError, ToolError
 from agentdesk.domain.extras import TOOL_VARIABLE
 from agentdesk.domain.files import SessionFile
@@ -28,14 +27,13 @@ from agentdesk.plugin_host.event_loops import on_engine_loop
 from agentdesk.store.calls import OUTPUT_TAIL
 from agentdesk.system.files import replace_file
 
-POLL_SECONDS = 0.1
 QUESTION_TOOL = "ask_user"
 _KEPT = 2 * OUTPUT_TAIL
-WaitPolicy = Callable[[ToolCall], bool]
-"""Says of a call that waits whether the run should wait with it."""
 
 
 class CallContext(ToolContext):
+    """The `ToolContext` of one call: what its tool can ask of agentdesk."""
+
     def __init__(
         self, session: Session, agent: Agent, call: ToolCall, wait_for: WaitPolicy = lambda _: False
     ) -> None:
@@ -72,7 +70,9 @@ class CallContext(ToolContext):
             with suppress(AgentdeskError):
                 rules = desk.agents.get(self.agent.id)
         allow = [*rules.allow, *desk.store.sessions.rules(self.session_id)]
-        return Permissions(allow, {*rules.deny, *self.agent.deny}, self.workspace, desk)
+        return Permissions(
+            allow, {*rules.deny, *self.agent.deny}, self.workspace, desk.protected_paths()
+        )
 
     def printed(self) -> str:
         return self.redactor.redact_so_far(as_shown("".join(self._printed)))
@@ -141,14 +141,12 @@ class CallContext(ToolContext):
         return ingester.read(IngestSource(path, file_name, unless_stopped))
 
     async def search_attachments(self, query: str, file_name: str = "") -> str:
-        from agentdesk.engine.attachments import search
-
-        return await on_engine_loop(search.search(self.session, query, file_name))
+        attachments = self.session.desk.attachments
+        return await on_engine_loop(attachments.browse(self.session_id).search(query, file_name))
 
     async def read_attachment(self, file_name: str = "", start: str = "") -> str:
-        from agentdesk.engine.attachments import search
-
-        return await on_engine_loop(search.read(self.session, file_name, start))
+        attachments = self.session.desk.attachments
+        return await on_engine_loop(attachments.browse(self.session_id).read(file_name, start))
 
     def with_keys(self, text: str, source: str) -> str:
         return self.redactor.restore(text, source)
@@ -175,9 +173,13 @@ class CallContext(ToolContext):
             return None
         asked = self._question(self.redactor.redact(well_formed(question)), schema)
         self._asked.add(asked.id)
+
+        def note_whether_unanswered(waiting: list[ToolCall]) -> bool:
+            self.unanswered = not self._wait_for(waiting[0])
+            return True
+
         while not (asked := calls.get(asked.id)).state.ended:
-            self.unanswered = not self._wait_for(asked)
-            await asyncio.sleep(POLL_SECONDS)
+            await self.session.call_states.changed([asked], note_whether_unanswered)
         self.unanswered = False
         return calls.result(asked.id) if asked.state is CallState.DONE else None
 
@@ -199,5 +201,5 @@ class CallContext(ToolContext):
             why_asked=f"Asked by {self.call.tool_name}.",
         )
         asked = calls.add(asked, self.session_id, self.call.message_id)
-        self.session.announce(asked)
+        self.session.call_states.created([asked])
         return asked

@@ -4,13 +4,15 @@ import asyncio
 from collections.abc import Sequence
 from itertools import groupby
 
-from agentdesk.domain.calls import CallState, ToolCall, ToolType
+from agentdesk.domain.calls import CallState, ToolCall, ToolType, WaitPolicy
 from agentdesk.domain.errors import NotFoundError
+from agentdesk.domain.events import CallRequest
+from agentdesk.domain.messages import MessageRole, SessionMessage
 from agentdesk.engine.agent import Agent
 from agentdesk.engine.agent_choice import agent_of_call
+from agentdesk.engine.call_states import NOT_STARTED
 from agentdesk.engine.session.session import Session
-from agentdesk.engine.session.tool_results import NOT_STARTED
-from agentdesk.engine.tools.context import CallContext, WaitPolicy
+from agentdesk.engine.tools.context import CallContext
 from agentdesk.engine.tools.execution import execute
 from agentdesk.engine.tools.review import CallReviewer
 from agentdesk.engine.tools.toolset import AvailableTool, gather_tools
@@ -21,6 +23,8 @@ _NO_AGENT = "The agent that made this call no longer exists, so it was not start
 
 
 class Dispatcher:
+    """Starts a session's calls once they are allowed."""
+
     def __init__(
         self, session: Session, agent: Agent, tools: dict[str, AvailableTool], wait_for: WaitPolicy
     ) -> None:
@@ -39,6 +43,24 @@ class Dispatcher:
         for _, calls in groupby(waiting, lambda call: call.message_id):
             await self._advance_as_made(list(calls))
 
+    async def add_call(self, request: CallRequest, label: str, why_ask: str = "") -> ToolCall:
+        """Store one call that no model asked for, in a reply whose text is `label`.
+
+        `advance` then takes it on, under the rules. With `why_ask`, no rule may decide it.
+        """
+        call = await self.reviewer.review_unrequested(request)
+        if why_ask:
+            call.must_ask, call.why_asked = True, why_ask
+        message = SessionMessage(
+            role=MessageRole.ASSISTANT,
+            text=label,
+            requested_actions=[call],
+            agent_id=self._agent.spec.id,
+        )
+        stored = self._session.append(message).requested_actions
+        self._session.call_states.created(stored)
+        return stored[0]
+
     def is_behind(self, waiting: Sequence[ToolCall]) -> bool:
         """Whether someone has moved a call since the last pass looked at it."""
         now = {call.id: call.state for call in waiting if not call.parent_id}
@@ -46,16 +68,14 @@ class Dispatcher:
 
     async def _advance_as_made(self, calls: Sequence[ToolCall]) -> None:
         """A round runs under the agent that made it. If that one is gone, it does not run."""
-        session, calls_table = self._session, self._session.store.calls
+        session = self._session
         if not (unstarted := [call for call in calls if call.state in NOT_STARTED]):
             return await self._advance_round(calls)
         try:
             maker = agent_of_call(unstarted[0], session, self._agent)
         except NotFoundError:
             for call in unstarted:
-                session.announce(
-                    calls_table.move(call.id, NOT_STARTED, CallState.FAILED, error=_NO_AGENT)
-                )
+                session.call_states.fail_to_start(call.id, _NO_AGENT)
                 self._left[call.id] = CallState.FAILED
             return None
         if maker is self._agent:
@@ -99,8 +119,7 @@ class Dispatcher:
     async def _start(self, call: ToolCall, available: AvailableTool) -> None:
         session, timeout = self._session, available.tool.spec.timeout
         if available.is_answered:
-            calls = session.store.calls
-            session.announce(calls.move(call.id, {CallState.APPROVED}, CallState.AWAITING_RESULT))
+            session.call_states.await_answer(call.id)
         elif available.tool_type is ToolType.ASYNC and session.desk.database:
             from agentdesk.engine.tools.jobs import start_job
 

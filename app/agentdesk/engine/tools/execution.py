@@ -1,26 +1,22 @@
 """Runs one approved call to its end, in a turn or in a job's own process."""
 
 import asyncio
-import inspect
 import logging
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
 
 from agentdesk.domain.calls import CallState, ToolCall, ToolCallResult
 from agentdesk.domain.errors import AgentdeskError, StoreError, ToolError
 from agentdesk.domain.files import SessionFile
 from agentdesk.domain.tools import AsyncTool, SyncTool, Tool
+from agentdesk.engine.desk import Desk
 from agentdesk.engine.security.redaction import Redactor
-from agentdesk.engine.session.tool_results import STOPPED, drop
+from agentdesk.engine.session.tool_results import STOPPED, cancel
 from agentdesk.engine.tools.context import CallContext
 from agentdesk.engine.tools.parameters import CallParameters
+from agentdesk.plugin_host.executors import call_tool
 from agentdesk.system.threads import in_thread
-
-if TYPE_CHECKING:
-    from agentdesk.engine.desk import Desk
 
 REPORT_SECONDS = 0.25
 GRACE_SECONDS = 10
@@ -45,18 +41,8 @@ def failure_text(error: BaseException, redactor: Redactor) -> str:
 
 async def execute(tool: Tool, context: CallContext, timeout: float | None) -> None:
     """`running` is committed before the tool starts, so that a call never runs twice by itself."""
-    session, calls = context.session, context.session.store.calls
-    started = calls.move(
-        context.call.id,
-        {CallState.APPROVED},
-        CallState.RUNNING,
-        if_revision=context.call.revision,
-        durable=not tool.spec.read_only,
-        started_at=time.time(),
-        progress=None,
-        output="",
-    )
-    if not (call := session.announce(started)):
+    session = context.session
+    if not (call := session.call_states.start(context.call, durable=not tool.spec.read_only)):
         return
     context.call = call
     context.parameters = CallParameters(session, context.agent, tool.spec)
@@ -67,7 +53,7 @@ async def execute(tool: Tool, context: CallContext, timeout: float | None) -> No
     except asyncio.CancelledError:
         if task.done():  # Its work is done, and to call it cancelled would invite a repeat.
             await _conclude(task, context)
-        drop(session, call, _RUNNING, STOPPED)
+        cancel(session, call, _RUNNING, STOPPED)
         raise
     finally:
         context.stopped = True
@@ -84,7 +70,7 @@ def _leave(context: CallContext) -> None:
         calls.store_result(call.id, context.printed())
     elif state == CallState.RUNNING:
         why = _UNANSWERED if context.unanswered else "Its result could not be stored."
-        session.announce(calls.interrupt(call.id, why))
+        session.call_states.interrupt(call.id, why)
 
 
 async def _watch(
@@ -98,7 +84,7 @@ async def _watch(
             return
         if news := context.take_news():
             with suppress(StoreError):  # A lost report is no reason to stop work halfway.
-                session.announce(calls.move(call.id, _RUNNING, CallState.RUNNING, **news))
+                session.call_states.report(call.id, **news)
         if timeout and all(question.state.ended for question in calls.questions(call)):
             spent += REPORT_SECONDS
             if spent >= timeout:
@@ -120,27 +106,23 @@ async def _conclude(task: asyncio.Task[ToolCallResult], context: CallContext) ->
 async def _finish(
     context: CallContext, text: str, error: str | None, files: Sequence[SessionFile] = ()
 ) -> None:
-    state = CallState.FAILED if error else CallState.DONE
-    store, call_id = context.session.store, context.call.id
+    session, call_id, redactor = context.session, context.call.id, context.redactor
 
-    def record() -> ToolCall | None:
-        outcome = context.redactor.outcome(text, error, files)
-        move = partial(store.calls.move, call_id, _RUNNING, state, **outcome)
-        return store.deferred.record(call_id, move)
+    def record() -> None:
+        finish = partial(
+            session.call_states.finish, call_id, **redactor.outcome(text, error, files)
+        )
+        session.store.deferred.record(call_id, finish)
 
     # The call may have made a secret file, or changed one.
-    await in_thread(context.redactor.read_files, context.workspace)
-    context.session.announce(await in_thread(record) if len(text) > _LARGE else record())
+    await in_thread(redactor.read_files, context.workspace)
+    if len(text) > _LARGE:
+        await session.call_states.in_thread(record)
+    else:
+        record()
 
 
-async def call_tool(tool: SyncTool | AsyncTool, call: ToolCall) -> ToolCallResult:
-    """A plain `def` runs in a thread."""
-    blocking = not inspect.iscoroutinefunction(tool.call)
-    result = await in_thread(tool.call, call) if blocking else tool.call(call)
-    return await result if inspect.isawaitable(result) else result
-
-
-async def _invoke(tool: Tool, call: ToolCall, desk: "Desk") -> ToolCallResult:
+async def _invoke(tool: Tool, call: ToolCall, desk: Desk) -> ToolCallResult:
     assert isinstance(tool, SyncTool | AsyncTool)
     try:
         result: object = await call_tool(tool, call.model_copy(deep=True))

@@ -40,7 +40,7 @@ _PATIENCE_SECONDS = 24 * 3600
 
 async def start_job(session: Session, agent: Agent, call: ToolCall) -> None:
     """Returns once the job has taken the call, or has failed to."""
-    desk, calls = session.desk, session.store.calls
+    desk, states = session.desk, session.call_states
     spec = agent.spec.model_copy(update={"tools": [call.tool_name]})
     order = {
         "database": str(desk.database),
@@ -65,11 +65,10 @@ async def start_job(session: Session, agent: Agent, call: ToolCall) -> None:
         target=process.communicate, args=(json.dumps(order, default=packed).encode(),), daemon=True
     )
     feeding.start()
-    while feeding.is_alive() and calls.state(call.id) == CallState.APPROVED:
-        await asyncio.sleep(0.02)
-    error = f"Its job did not start. {log.name} says why."
-    failed = calls.move(call.id, {CallState.APPROVED}, CallState.FAILED, error=error)
-    session.announce(failed or calls.get(call.id))
+    if not await states.changed([call], lambda _: feeding.is_alive(), announce=True, seconds=0.02):
+        why = f"Its job did not start. {log.name} says why."
+        if not states.fail_to_start(call.id, why, {CallState.APPROVED}):
+            await states.changed([call], lambda _: False, announce=True)  # It ran, and has ended.
 
 
 async def _serve(order: dict[str, Any]) -> None:

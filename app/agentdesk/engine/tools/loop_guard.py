@@ -5,15 +5,18 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from agentdesk.domain.calls import CallState, ToolCall
-from agentdesk.domain.messages import SessionMessage
-from agentdesk.engine.context.history import History, is_prompt
+from agentdesk.domain.messages import SessionMessage, is_prompt
+from agentdesk.engine.context.history import History
 
 LONGEST_CYCLE = 3
 FUTILE_ROUNDS = 4
 
 
 class LoopGuard:
-    """Rounds are counted along the branch, since a loop through jobs spans many runs."""
+    """Notices a model that repeats itself, or goes on too long unattended.
+
+    Rounds are counted along the branch, since a loop through jobs spans many runs.
+    """
 
     def __init__(self, max_rounds: int, history: History) -> None:
         self._max_rounds = max_rounds
@@ -49,7 +52,7 @@ class LoopGuard:
 
 
 def _unattended(newest_first: Iterator[SessionMessage]) -> Iterator[list[ToolCall]]:
-    """The rounds since the user last had a say, newest first."""
+    """The rounds since the user last wrote or decided something, newest first."""
     for message in newest_first:
         calls = message.requested_actions
         # A call that is done without having started was answered by someone.

@@ -74,7 +74,9 @@ def _without_json_slips(text: str) -> str:
         unknown = {each for each in escapes if len(each) == 1 and each not in '"\\/bfnrt'}
         # Beside a real escape, as in C:\new\dir, nobody can tell which backslashes are meant.
         if unknown and "'" not in unknown and escapes - unknown <= {'"'}:
-            return _ESCAPE.sub(lambda each: "\\" * (each[1] in unknown) + each[0], found[0])
+            return _ESCAPE.sub(
+                lambda each: ("\\" if each[1] in unknown else "") + each[0], found[0]
+            )
         return found[0]
 
     return json.dumps(json.loads(_STRING_OR_LAST_COMMA.sub(mend, text), strict=False))

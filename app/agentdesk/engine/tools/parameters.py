@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import Secret, SecretBytes, SecretStr
 from pydantic_core import to_jsonable_python
@@ -10,9 +10,7 @@ from pydantic_core import to_jsonable_python
 from agentdesk.domain.assignments import inherit
 from agentdesk.domain.errors import ToolError
 from agentdesk.domain.specs import AgentSpec, ToolSpec
-
-if TYPE_CHECKING:
-    from agentdesk.engine.session.session import Session
+from agentdesk.engine.session.session import Session
 
 _TEXT, _BYTES, _OTHER = "$secret.text", "$secret.bytes", "$secret"
 
@@ -25,7 +23,7 @@ class _Lacking:
 class CallParameters(Mapping[str, Any]):
     """The tool's own, over the agent's and the session's. Reading a lost one fails the call."""
 
-    def __init__(self, session: "Session", agent: AgentSpec, tool: ToolSpec) -> None:
+    def __init__(self, session: Session, agent: AgentSpec, tool: ToolSpec) -> None:
         given = session.store.parameters.of(session.id)
         lost = {name: _Lacking(name) for name in given.lacking}
         self._values = inherit(inherit(lost | given, agent.parameters), tool.parameters)

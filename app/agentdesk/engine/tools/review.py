@@ -1,4 +1,4 @@
-"""Checks, reviews and judges calls: when the model makes them, and again just before they run."""
+"""Reviews calls against the rules: when the model makes them, and again just before they run."""
 
 import asyncio
 from collections.abc import Sequence
@@ -26,6 +26,8 @@ _CHANGED = "What it would do has changed since it was shown."
 
 
 class CallReviewer:
+    """Checks a call's arguments, has its tool describe it, and applies the rules."""
+
     def __init__(self, session: Session, agent: Agent, tools: dict[str, AvailableTool]) -> None:
         self._session = session
         self._agent = agent
@@ -37,8 +39,17 @@ class CallReviewer:
     async def review_new(self, end: EndEvent, guard: LoopGuard) -> list[ToolCall]:
         """A reply's calls, each in its first state."""
         workspace = self._session.info.workspace
-        calls = [await in_thread(self._read, request, end, workspace) for request in end.calls]
-        pause = guard.reason_to_ask(calls) if calls else None
+        cut = end.calls[-1] if end.calls and end.reason != "stop" else None
+        calls = [await in_thread(self._read, each, each is cut, workspace) for each in end.calls]
+        return await self._assess_round(calls, guard.reason_to_ask(calls) if calls else None)
+
+    async def review_unrequested(self, request: CallRequest) -> ToolCall:
+        """A call that no model asked for, in its first state."""
+        call = await in_thread(self._read, request, False, self._session.info.workspace)
+        return (await self._assess_round([call], None))[0]
+
+    async def _assess_round(self, calls: list[ToolCall], pause: str | None) -> list[ToolCall]:
+        """`pause` is a reason to ask about every call, whatever the rules allow."""
         for place, call in enumerate(calls):
             if call.state.ended:
                 continue
@@ -56,14 +67,14 @@ class CallReviewer:
         changes = await self._assess(call)
         if all(getattr(call, name) == value for name, value in changes.items()):
             return call
-        calls = self._session.store.calls
+        states, calls = self._session.call_states, self._session.store.calls
         if changes.get("review", call.review) != call.review:
             changes["revision"] = call.revision + 1
-        moved = calls.move(call.id, {call.state}, if_revision=call.revision, **changes)
+        moved = states.recheck(call, **changes)
         # A decision that came meanwhile has not been assessed.
         if moved is None and (call := calls.get(call.id)).state is CallState.APPROVED:
             return await self.recheck(call)
-        return self._session.announce(moved) or call
+        return moved or call
 
     async def review(self, call: ToolCall) -> tuple[CallReview, Verdict]:
         """What the call would do, and what the rules say to that."""
@@ -112,7 +123,7 @@ class CallReviewer:
         with CallContext(self._session, self._agent, call).entered():
             return await in_thread(work)
 
-    def _read(self, request: CallRequest, end: EndEvent, workspace: Path) -> ToolCall:
+    def _read(self, request: CallRequest, cut: bool, workspace: Path) -> ToolCall:
         fields: dict[str, Any] = {"error": request.error}
         name, schema = meant_tool(request.name, self._tools), {}
         if available := self._tools.get(name):
@@ -124,7 +135,6 @@ class CallReviewer:
             }
         if request.recovered:
             fields |= {"must_ask": True, "why_asked": _RECOVERED}
-        cut = end.reason != "stop" and request is end.calls[-1]
         try:
             if cut or request.error:
                 fields["arguments"] = parse_arguments(request.arguments)

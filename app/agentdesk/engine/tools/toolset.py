@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from agentdesk.domain.calls import ToolCall, ToolType
 from agentdesk.domain.errors import AgentdeskError, DefinitionError, NotFoundError
@@ -13,13 +13,11 @@ from agentdesk.domain.files import SessionFile
 from agentdesk.domain.specs import ToolSpec
 from agentdesk.domain.tools import AsyncTool, Tool, Toolbox
 from agentdesk.engine.agent import Agent
+from agentdesk.engine.desk import Desk
 from agentdesk.engine.session.session import Session
 from agentdesk.engine.tools.context import CallContext
 from agentdesk.plugin_host.executors import DeclaredTool, ExecutedTool, tool_for
 from agentdesk.plugin_host.loading import close_with_loop
-
-if TYPE_CHECKING:
-    from agentdesk.engine.desk import Desk
 
 BOX_SEPARATOR = "__"
 
@@ -47,7 +45,7 @@ class AvailableTool:
         return ToolType.ASYNC if isinstance(self.tool, AsyncTool) else ToolType.SYNC
 
 
-def tool_sources(agent: Agent, desk: "Desk") -> dict[str, Tool | Toolbox | ToolSpec]:
+def tool_sources(agent: Agent, desk: Desk) -> dict[str, Tool | Toolbox | ToolSpec]:
     """What stands behind each entry of the spec's `tools`, unless the program has given it."""
     found: dict[str, Tool | Toolbox | ToolSpec] = {}
     for entry in agent.spec.tools:
@@ -90,13 +88,13 @@ def add_attachment_tools(
     tools: dict[str, AvailableTool], session: Session, unstored: Sequence[SessionFile] = ()
 ) -> None:
     """An agent that has tools also gets those that reach the rest of a big file."""
-    for name in session.desk.attachments.tools_for(session, unstored) if tools else ():
+    for name in session.desk.attachments.tools_for(session.id, unstored) if tools else ():
         with suppress(NotFoundError):  # By name, which loads no plugin after the built-in one.
             if isinstance(tool := session.desk.plugins.tool(name), Tool):
                 tools.setdefault(name, AvailableTool(tool, "plugin"))
 
 
-def _look_up(name: str, desk: "Desk") -> Tool | Toolbox | ToolSpec:
+def _look_up(name: str, desk: Desk) -> Tool | Toolbox | ToolSpec:
     try:
         return desk.plugins.tool(name)
     except NotFoundError as error:
@@ -111,7 +109,7 @@ def _look_up(name: str, desk: "Desk") -> Tool | Toolbox | ToolSpec:
 def _specified(spec: ToolSpec, session: Session) -> AvailableTool:
     """Outside a program, an executor is a plugin's code, and asks like any other."""
     tool = tool_for(spec)
-    is_own = isinstance(tool, DeclaredTool) or session.info.driver == "program"
+    is_own = isinstance(tool, DeclaredTool) or session.info.trusts_executors
     if isinstance(tool, ExecutedTool):
         tool = session.desk.plugins.contained(tool, tool.executor.__module__)
     return AvailableTool(tool, "program" if is_own else "plugin")

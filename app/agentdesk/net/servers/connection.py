@@ -27,7 +27,10 @@ _warm: set[str] = set()
 
 
 class ServerConnection:
-    """Every failure is a `ProviderError`. Redirects are never followed."""
+    """An HTTP connection to a model's server.
+
+    Every failure is a `ProviderError`. Redirects are never followed.
+    """
 
     def __init__(
         self, base_url: str, key: str | None, headers: Mapping[str, str] | None = None

@@ -44,6 +44,8 @@ _STATUS_OF = {"rate_limit_exceeded": 429, "server_error": 500, "server_is_overlo
 
 
 class ParsedError:
+    """What a server's error says, whatever its format."""
+
     def __init__(self, status: int, body: str, headers: Mapping[str, str]) -> None:
         """`status` is 0 for an error that came under HTTP 200, whose code may then give one."""
         self.details, self.message = _read(body)

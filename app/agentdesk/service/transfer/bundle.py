@@ -31,7 +31,10 @@ class Member:
 
 
 class Bundle:
-    """Nothing is unpacked to disk, and no name from inside an export is used as a path."""
+    """The files of an export: a folder, an archive or a single file.
+
+    Nothing is unpacked to disk, and no name from inside an export is used as a path.
+    """
 
     def __init__(self, path: Path, stack: ExitStack) -> None:
         self._folder = path if path.is_dir() else path.parent

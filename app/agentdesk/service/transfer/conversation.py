@@ -23,7 +23,10 @@ TITLE_LIMIT = 200
 
 @dataclass(slots=True)
 class Conversation:
-    """Its ids are labels that only link its own parts. The store gives everything new ones."""
+    """A session's messages, on their way into or out of the store.
+
+    Its ids are labels that only link its own parts. The store gives everything new ones.
+    """
 
     origin: str | None = None
     """Names it among all imports, so that a second import finds the first."""
@@ -55,7 +58,7 @@ class Conversation:
         self.head = self.add(message, self.head)
 
     def attach(self, name: str, read: Callable[[], bytes]) -> SessionFile:
-        """Pictures are told by their content, since exports drop the extensions."""
+        """Images are told by their content, since exports drop the extensions."""
         data = read()
         file = SessionFile(file_name=name, id=content_id(data), size=len(data))
         self.blobs[str(file.id)] = read
@@ -103,7 +106,7 @@ def exported_title(store: Store, session_id: str, hide: Callable[[str], str]) ->
 
 
 def _picture(data: bytes) -> tuple[str, bytes] | None:
-    """Its media type, and the picture as PNG or JPEG, which every model that sees can take."""
+    """Its media type, and the image as PNG or JPEG, which every model that sees can take."""
     from PIL import Image
 
     try:

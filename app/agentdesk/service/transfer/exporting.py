@@ -16,6 +16,6 @@ def export_session(
     keys.read_environment(named_variables(None, desk.agents))
     keys.read_files(store.sessions.get(session_id).workspace)
     if as_json:
-        yield from export_json(store, session_id, keys.hidden, ensure_ascii=ensure_ascii)
+        yield from export_json(store, session_id, keys.redact, ensure_ascii=ensure_ascii)
     else:
-        yield from export_markdown(store, session_id, keys.hidden)
+        yield from export_markdown(store, session_id, keys.redact)

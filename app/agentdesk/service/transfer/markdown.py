@@ -4,9 +4,8 @@ import json
 import re
 from collections.abc import Callable, Iterator
 
-from agentdesk.domain.messages import SessionMessage
+from agentdesk.domain.messages import SessionMessage, is_result
 from agentdesk.domain.text import one_line
-from agentdesk.engine.context.normalise import is_result
 from agentdesk.service.transfer.conversation import exported_title
 from agentdesk.store.store import Store
 
@@ -25,7 +24,7 @@ def export_markdown(
 
 def _blocks(message: SessionMessage) -> Iterator[str]:
     speaker = "Summary" if message.kind == "summary" else message.role.capitalize()
-    speaker += " (generated)" * (message.kind == "generated")
+    speaker += " (generated)" if message.kind == "generated" else ""
     names = [
         "Tool" if is_result(message) else speaker,
         message.tool_name,

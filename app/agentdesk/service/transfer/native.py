@@ -104,7 +104,7 @@ def _member(name: str, brackets: str, items: Iterable[str], after: str = ",\n") 
     for item in items:
         yield f"{comma}\n    {item}"
         comma = ","
-    yield "\n  " * bool(comma) + brackets[1] + after
+    yield ("\n  " if comma else "") + brackets[1] + after
 
 
 def read_native(record: dict[str, Any]) -> Conversation:

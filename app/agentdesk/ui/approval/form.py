@@ -29,14 +29,14 @@ class Field:
         self._given = False
         kinds = [each.get("type") for each in self._schema.get("anyOf", [self._schema])]
         self._is_text = set(map(str, kinds)) - {"null"} == {"string"}
-        self._choices = self._schema.get("enum") or [True, False] * (kinds == ["boolean"])
+        self._choices = self._schema.get("enum") or ([True, False] if kinds == ["boolean"] else [])
         self.widget: Editor | Select[int]
         if self._choices:
             options = [(plain.line(each), place) for place, each in enumerate(self._choices)]
             self.widget = Select(options, prompt="Not set")
         else:
             self.widget = Editor()
-        self.widget.border_title = plain.line(name + " *" * required)
+        self.widget.border_title = plain.line(name + (" *" if required else ""))
         self.widget.border_subtitle = plain.line(self._schema.get("description", ""), limit=64)
 
     def show(self, values: Values) -> None:
@@ -119,7 +119,7 @@ class SchemaForm(Dialog[bool]):
         done = self.keys.widget_label("form.done", "ctrl+s") if picks else self.keys.label("send")
         return [
             Hint(done, "done", self.action_submit),
-            *[Hint("tab", "next", self.focus_next)] * (len(self._fields) > 1),
+            *([Hint("tab", "next", self.focus_next)] if len(self._fields) > 1 else []),
             Hint(self.keys.widget_label("form.json", "ctrl+t"), "form or JSON", self.action_flip),
         ]
 

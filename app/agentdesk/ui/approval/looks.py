@@ -3,6 +3,7 @@
 import json
 from typing import NamedTuple
 
+from agentdesk.domain.call_labels import JOB_SYMBOL, LABELS
 from agentdesk.domain.calls import CallState, ToolCall, ToolType
 from agentdesk.domain.text import revealed
 from agentdesk.engine.inbox import proposed_rules
@@ -12,6 +13,8 @@ _LONGEST_RULES = 200
 
 
 class Look(NamedTuple):
+    """How the pane and the sidebar show one kind of waiting call."""
+
     kind: str
     """Also its CSS class."""
     symbol: str
@@ -23,7 +26,7 @@ class Look(NamedTuple):
 
 
 _APPROVAL = Look(
-    *("approval", "!", "$text-warning", "approve", "Approve"),
+    *("approval", LABELS["awaiting_approval"].symbol, "$text-warning", "approve", "Approve"),
     (
         ("call.approve", "once"),
         ("call.session", "session"),
@@ -33,12 +36,14 @@ _APPROVAL = Look(
     ),
 )
 _QUESTION = Look(
-    *("question", "?", "$text-primary", "answer", "Answer"),
+    *("question", LABELS["awaiting_result"].symbol, "$text-primary", "answer", "Answer"),
     (("call.answer", "answer"), ("call.deny", "decline")),
 )
-_JOB = Look("job", "◌", "$text-accent", "running", "Running job", (("call.cancel", "cancel"),))
+_JOB = Look(
+    "job", JOB_SYMBOL, "$text-accent", "running", "Running job", (("call.cancel", "cancel"),)
+)
 _INTERRUPTED = Look(
-    *("interrupted", "↯", "$text-error", "cut off", "Interrupted"),
+    *("interrupted", LABELS["interrupted"].symbol, "$text-error", "cut off", "Interrupted"),
     (
         ("call.approve", "run again"),
         ("call.answer", "answer for it"),
@@ -77,4 +82,4 @@ def blocks_of(call: ToolCall) -> list[tuple[str, str, str]]:
     elif not blocks:
         blocks = [arguments_of(call, "")]
     shown = [(revealed(title), revealed(text), language) for title, text, language in blocks]
-    return shown + [("Output", call.output.rstrip("\n"), "text")] * bool(call.output)
+    return shown + ([("Output", call.output.rstrip("\n"), "text")] if call.output else [])

@@ -1,9 +1,9 @@
 """The approval pane: the open session's waiting calls, one at a time."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -13,23 +13,24 @@ from textual.widgets import Static
 
 from agentdesk.domain.calls import CallState, ToolCall, ToolType
 from agentdesk.domain.text import revealed
-from agentdesk.engine.inbox import DECIDABLE, needs_a_person
-from agentdesk.ui.actions import ACTIONS, bindings_for
+from agentdesk.engine.call_states import DECIDABLE
+from agentdesk.engine.inbox import needs_a_person
+from agentdesk.ui.actions import ACTIONS, Keys, bindings_for
 from agentdesk.ui.approval.looks import Look, blocks_of, look_of, rules_on_show
 from agentdesk.ui.pager.code_view import CodeView
 from agentdesk.ui.pager.pager import paging_bindings
 from agentdesk.ui.widgets import plain
 from agentdesk.ui.widgets.key_hints import Hint, KeyHints
 
-if TYPE_CHECKING:
-    from agentdesk.ui.chat.screen import ChatScreen
-
 SETTLE_SECONDS = 0.3
 """A key this soon after a call has appeared was meant for what was there before."""
 
 
 class ApprovalPane(Vertical, inherit_bindings=False):
-    """It can have focus only after the user has asked for it, so typing never decides a call."""
+    """Shows the open session's waiting calls, one at a time.
+
+    It can have focus only after the user has asked for it, so typing never decides a call.
+    """
 
     BINDINGS: ClassVar[list[BindingType]] = [
         *bindings_for("approval"),
@@ -59,12 +60,15 @@ class ApprovalPane(Vertical, inherit_bindings=False):
     }
     """
 
-    def __init__(self, screen: "ChatScreen") -> None:
+    def __init__(self, keys: Keys, act: Callable[[str], None], leave: Callable[[], object]) -> None:
+        """`leave` moves the focus away, once nothing here needs the user."""
         super().__init__()
         self.call: ToolCall | None = None
         self.deciding = False
         """While a decision's dialog opens, what is typed for it must not count as another."""
-        self._main = screen
+        self._keys = keys
+        self._act = act
+        self._leave = leave
         self._calls: Sequence[ToolCall] = ()
         self._since = 0.0
         self._titles = Content(), Content()
@@ -99,7 +103,7 @@ class ApprovalPane(Vertical, inherit_bindings=False):
         same = [call for call in calls if self.call and call.id == self.call.id]
         staying = same and (same[0] in needing or (self.has_focus and same[0].state == self._state))
         if not staying and not needing and self.has_focus:
-            self._main.prompt.focus()
+            self._leave()
         self._present(next(iter(same if staying else needing or same or calls), None))
 
     def attend(self, call_id: str = "") -> None:
@@ -128,7 +132,7 @@ class ApprovalPane(Vertical, inherit_bindings=False):
 
     def on_code_view_overflow(self, event: CodeView.Overflow) -> None:
         where = "↓ More below" if event.below else "↑ More above"
-        advice = f". Scroll, or see all of it with {self._main.keys.label('call.view')}."
+        advice = f". Scroll, or see all of it with {self._keys.label('call.view')}."
         self._more.update(
             plain.text(where, "bold $text-warning") + plain.text(advice, "$text-muted")
         )
@@ -139,7 +143,7 @@ class ApprovalPane(Vertical, inherit_bindings=False):
 
     def on_blur(self) -> None:
         # A dialog or another window takes focus only for a while.
-        self.can_focus = self._main.focused is self
+        self.can_focus = self.is_attached and self.screen.focused is self
         self._show_hints(focused=self.can_focus)
 
     @property
@@ -177,29 +181,29 @@ class ApprovalPane(Vertical, inherit_bindings=False):
     def _offered_rules(self, call: ToolCall) -> Content:
         if not (rules := rules_on_show(call)):
             return Content()
-        lead = f"{self._main.keys.label('call.session')} allows from now on: "
+        lead = f"{self._keys.label('call.session')} allows from now on: "
         return plain.text(lead, "$text-muted") + plain.text(revealed("  ".join(rules)))
 
     def _title(self, call: ToolCall, look: Look) -> Content:
         count = len(self._calls)
-        place = f" {self._calls.index(call) + 1} of {count}" * (count > 1)
+        place = f" {self._calls.index(call) + 1} of {count}" if count > 1 else ""
         lines = sum(each.text.count("\n") + 1 for each in call.review.previews)
         later = call.tool_type is ToolType.ASYNC and call.state is CallState.AWAITING_APPROVAL
         parts = [f"{look.symbol} {look.heading}{place}", revealed(call.tool_name)]
         parts += [
-            "in the background" * later,
-            "edited" * call.edited,
-            f"{lines} lines" * (lines > 6),
+            "in the background" if later else "",
+            "edited" if call.edited else "",
+            f"{lines} lines" if lines > 6 else "",
         ]
         return plain.line(" · ".join(filter(None, parts)))
 
     def _show_hints(self, *, focused: bool) -> None:
         if self.call is None or not (look := look_of(self.call)):
             return
-        keys, act = self._main.keys, self._main.act
+        keys, act = self._keys, self._act
         offers = list(look.offers)
         if sum(call.state is CallState.AWAITING_APPROVAL for call in self._calls) > 1:
-            offers += [("call.approve_all", "all")] * (look.kind == "approval")
+            offers += [("call.approve_all", "all")] if look.kind == "approval" else []
         offers.append(("call.view", "view"))
         hints = [Hint(keys.label(action), word, partial(act, action)) for action, word in offers]
         if not focused:

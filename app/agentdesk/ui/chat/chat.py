@@ -1,231 +1,162 @@
-"""Joins the main screen to the engine: which session is open, and who answers in it."""
+"""Builds the parts that join the main screen to the engine, starts them, and closes them."""
 
 import asyncio
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING
 
-from agentdesk.domain import events
-from agentdesk.domain.calls import ToolCall
 from agentdesk.domain.errors import AgentdeskError, StoreError
-from agentdesk.domain.messages import SessionMessage
-from agentdesk.domain.specs import AgentSpec, Overrides
-from agentdesk.engine.agent_choice import Choice, NoAgentError, choose
-from agentdesk.engine.desk import Desk, elsewhere, workspace_at
-from agentdesk.engine.session.session import Session
-from agentdesk.service import runner
-from agentdesk.service.autonomous import AutonomousRun
+from agentdesk.domain.specs import Overrides
+from agentdesk.engine.agent_choice import choose
+from agentdesk.engine.desk import Desk, elsewhere
+from agentdesk.service.drafts import Drafts
+from agentdesk.service.engine_thread import EngineThread
+from agentdesk.service.runner import SessionRunner
+from agentdesk.service.sessions import Sessions
 from agentdesk.system.threads import in_thread
+from agentdesk.ui.actions import Situation
 from agentdesk.ui.approval.pane import ApprovalPane
-from agentdesk.ui.chat.completion import complete
+from agentdesk.ui.base_app import BaseApp
+from agentdesk.ui.chat.completion import Completer
 from agentdesk.ui.chat.composer import Composer
 from agentdesk.ui.chat.engine_events import EngineEvents
+from agentdesk.ui.chat.screen import ChatScreen
+from agentdesk.ui.chat.session_view import SessionView
 from agentdesk.ui.chat.sidebar_presenter import SidebarPresenter
+from agentdesk.ui.chat.state import ChatState
 from agentdesk.ui.chat.status_presenter import StatusPresenter
 from agentdesk.ui.chat.suggestions import Suggestions
+from agentdesk.ui.chat.tray import Tray
 from agentdesk.ui.chat.warm_up import warm_up
-from agentdesk.ui.files.tray import Tray
-from agentdesk.ui.launch import Launch
-from agentdesk.ui.widgets import plain
-
-if TYPE_CHECKING:
-    from agentdesk.ui.app import DeskApp
+from agentdesk.ui.options import Launch
 
 TIDY_SECONDS = 5
-HISTORY = 200
+
+
+def open_desk(launch: Launch) -> Desk:
+    """The user's desk, with its settings read and its store open. It blocks."""
+    desk = Desk.user(built_in_only=launch.built_in_only)
+    _ = desk.config, desk.call_states
+    return desk
 
 
 class Chat:
-    def __init__(self, app: "DeskApp", launch: Launch) -> None:
-        self.app = app
-        self.screen = app.main
-        self.desk = Desk.user(built_in_only=launch.built_in_only)
-        self._events = EngineEvents(self)
-        self.live = runner.SessionRunner(self.desk, self._events.hear)
-        self.overview = SidebarPresenter(self)
-        self.composer: Composer = Composer(self)
-        self.tray: Tray = Tray(self)
-        self.readout = StatusPresenter(self)
-        self.deleted: dict[str, float] = {}
-        """Sessions whose deletion can still be undone, with when each was deleted."""
-        self.plan_runs: dict[str, asyncio.Task[None]] = {}
-        self.sought = ""
-        """What was last looked for within a session."""
-        self.pane = ApprovalPane(self.screen)
-        self.sending = asyncio.Lock()
-        """Keeps messages in the order in which they were sent."""
-        self.session: Session | None = None
-        """None is a new session, which is stored with its first message."""
-        self.choice: Choice | None = None
-        self.spec: AgentSpec | None = None
-        """The chosen agent with its overrides, unless its file is broken."""
-        self.workspace = workspace_at(None)
-        """For new sessions, as `_preferred` is."""
-        self._preferred = launch.agent_id, Overrides.parse(launch.overrides, "The options")
-        self._launch = launch
+    """The one place that knows every part. No part and no command knows it."""
 
-    @property
-    def session_id(self) -> str | None:
-        return self.session.id if self.session else None
-
-    @property
-    def running(self) -> bool:
-        return self.live.is_running(self.session_id)
-
-    @property
-    def current_workspace(self) -> Path:
-        return self.session.info.workspace if self.session else self.workspace
-
-    @property
-    def autonomous(self) -> AutonomousRun | None:
-        return self.live.autonomous.get(self.session_id)
-
-    @property
-    def shown_call(self) -> ToolCall | None:
-        return self.pane.call
+    def __init__(self, app: BaseApp, screen: ChatScreen, desk: Desk, launch: Launch) -> None:
+        self._app, self._screen, self._launch, self.desk = app, screen, launch, desk
+        commands, prompt = screen.commands, screen.prompt
+        overrides = Overrides.parse(launch.overrides, "The options")
+        state = self.state = ChatState(launch.agent_id, overrides)
+        engine = self.engine = EngineThread(desk)
+        sessions = self.sessions = Sessions(desk)
+        self.runner = SessionRunner(desk, engine.on_screen(lambda *a: self._events.hear(*a)))
+        failed = engine.on_screen(lambda error: self._events.draft_failed(error))
+        drafts = self.drafts = Drafts(desk, engine.post, failed)
+        self.tray = Tray(state, desk, drafts, prompt, partial(commands.perform, "files.open_chip"))
+        attach = partial(commands.perform, "files.attach_mentions")
+        composer = self.composer = Composer(state, drafts, prompt, self.tray, attach)
+        self.pane = ApprovalPane(screen.keys, commands.act, prompt.focus)
+        sidebar = self.sidebar = SidebarPresenter(state, desk, sessions, screen)
+        status = self.status = StatusPresenter(state, self.runner, engine, screen, sidebar)
+        view = self.view = SessionView(
+            state, desk, engine, sessions, screen, composer, self.pane, sidebar, status
+        )
+        self._events: EngineEvents = EngineEvents(
+            app, desk, state, screen, view, composer, sidebar, status
+        )
+        completer = Completer(state, desk, commands, app.themes, prompt)
+        self._suggestions = Suggestions(prompt, completer.complete)
+        screen.closing = engine.aclose
 
     async def start(self) -> None:
-        """Open what the command line asked for. A wrong name raises."""
-        launch, desk, session = self._launch, self.desk, None
-        await in_thread(lambda: (desk.config, desk.store))
-        desk.store.drafts.open_window()
+        """Open what the command line asked for, and let commands run. A wrong name raises."""
+        launch, desk, screen, session = self._launch, self.desk, self._screen, None
         if launch.agent_id:
             desk.agents.source(launch.agent_id)
         if launch.session_id or launch.continue_last:
             session = desk.session(launch.session_id) if launch.session_id else desk.last_session()
             if launch.agent_id or launch.overrides:
-                choose(desk, session, *self._preferred).keep(session)
+                await self.engine.run(choose(desk, session, *self.state.preferred).keep, session)
             if notice := elsewhere(session):
-                self.app.notify(notice, severity="warning")
-        typed = self.screen.prompt.value
-        self.show(session)
-        self.screen.prompt.type_in(typed)
+                self._app.notify(notice, severity="warning")
+        typed = screen.prompt.value
+        self.view.show(session)
+        screen.prompt.type_in(typed)
+        screen.typed = self.tray.changed = self._typed
+        screen.focus_moved, screen.closing = self.status.show, self._close
+        services = desk, self.engine, self.runner, self.sessions, self.state
+        shown = self.view, self.composer, self.tray, self.pane, self.sidebar, self.status
+        widgets = self._app, screen, screen.prompt, screen.transcript
+        screen.commands.start([*services, *shown, *widgets], self._situation)
 
     async def settle_in(self) -> None:
         """The rest of the screen, which nothing that the user types has to wait for."""
-        screen, overview, prompt = self.screen, self.overview, self.screen.prompt
-        prompt.past_prompts = partial(self.desk.store.messages.recent_prompts, HISTORY)
+        screen, sidebar, prompt = self._screen, self.sidebar, self._screen.prompt
+        prompt.past_prompts = self.sessions.recent_prompts
         prompt.filter_paste, prompt.recalled = self.tray.pasted, self.tray.recalled
-        prompt.take_back = self.composer.take_back
-        prompt.suggestions = Suggestions(prompt, partial(complete, self))
-        warming = asyncio.ensure_future(in_thread(warm_up, self.desk, self.spec))
-        lists = overview.sessions, overview.agents, overview.inbox
-        rows = self.composer.queue_row, prompt.suggestions, self.tray.row
+        prompt.take_back, prompt.take_key = self.composer.take_back, self._suggestions.take_key
+        warming = asyncio.ensure_future(in_thread(warm_up, self.desk, self.state.spec))
+        rows = self.composer.queue_row, self._suggestions, self.tray.row
         # The user may quit during any of these waits, and then nothing more can be mounted.
         if prompt.is_attached:
-            await screen.sidebar.mount(*lists)
+            await screen.sidebar.mount(sidebar.sessions, sidebar.agents, sidebar.inbox)
         if prompt.is_attached:
             await screen.mount(self.pane, *rows, before=prompt)
         if not prompt.is_attached:
             return
-        self.composer.changed()
-        screen.run_worker(self._events.watch(), group="watch")
+        self._typed()
+        watch = partial(self.engine.run, self.runner.watch)
+        screen.run_worker(self._events.keep_watching(watch), group="watch")
         screen.set_interval(1, self._events.check_agent_files)
         screen.set_interval(1, self._events.check_writer)
-        if not self.choice and not self.desk.agents.ids():
-            screen.act("agent.add")
+        if not self.state.choice and not self.desk.agents.ids():
+            screen.commands.act("agent.add")
         await warming
-        overview.show_agents()
-        screen.set_timer(TIDY_SECONDS, partial(screen.perform, "sessions.tidy"))
+        sidebar.show_agents()
+        screen.set_timer(TIDY_SECONDS, partial(screen.commands.perform, "sessions.tidy"))
 
-    async def close(self) -> None:
-        failure = self.app.failure or self._events.damage
+    def _typed(self) -> None:
+        if self._suggestions.is_attached:
+            self._suggestions.follow_prompt()
+        self.composer.changed()
+
+    def _situation(self) -> Situation:
+        state, call = self.state, self.pane.call
+        return Situation(
+            has_agent=state.spec is not None,
+            has_session=bool(self.sidebar.sessions.key or state.session),
+            has_message=bool(state.session and self._screen.transcript.current),
+            is_running=state.running,
+            has_files=bool(self.tray.chips),
+            can_undelete=bool(state.deleted),
+            has_search=bool(state.sought),
+            call_state=call.state if call else None,
+        )
+
+    async def _close(self) -> None:
+        """Stop all work, and leave whatever could not be stored in the app's `failure`."""
+        app, engine = self._app, self.engine
+        engine.hurry()
+        self._events.stopped = True
+        self.composer.save()
+        if stopping := [task for task in self.state.plan_runs.values() if task.cancel()]:
+            await asyncio.wait(stopping)
+        await engine.run(self.runner.aclose)
+        self.composer.save()  # A message that was on its way has now been sent, or has come back.
+        failure = app.failure or self._events.damage
         try:
-            self.composer.save()
+            await engine.run(self.drafts.flush)
         except StoreError as error:
             failure = error
-        if isinstance(failure, StoreError) and (draft := self.screen.prompt.draft):
-            self.app.failure = StoreError(f"{failure}\nYour draft may not be saved:\n\n{draft}")
-        self._events.stopped = True
-        if stopping := [task for task in self.plan_runs.values() if task.cancel()]:
-            await asyncio.wait(stopping)
-        await self.live.aclose()
-        self.desk.store.drafts.close_window()
+        draft = "\n\n".join(self.drafts.unwritten()) or self._screen.prompt.draft
+        if isinstance(failure, StoreError) and draft:
+            app.failure = StoreError(f"{failure}\nYour draft may not be saved:\n\n{draft}")
+        await engine.aclose()
+        self.drafts.close()
         for message_id, text in self._events.unsaved.items():
-            if text and message_id in self.desk.store.deferred:
-                before = self.app.failure or failure or f"{self.desk.database} cannot be written."
-                self.app.failure = StoreError(f"{before}\nThis reply was not saved:\n\n{text}")
-        if self.deleted:
-            from agentdesk.ui.commands.sessions import make_final
-
-            for session_id in list(self.deleted):
-                with suppress(AgentdeskError):
-                    await make_final(self, session_id)
-
-    def open(self, session: Session | None) -> None:
-        self.composer.save()
-        self.show(session)
-        self.screen.prompt.focus()
-
-    def begin_session(self) -> Session:
-        """The open session, which is stored now if it is new."""
-        if not self.session:
-            self.session = self.desk.new_session(self.workspace)
-            self.screen.transcript.show(self.session)
-            self.desk.store.drafts.save_draft(None, SessionMessage())
-        if self.choice:
-            self.choice.keep(self.session)
-        return self.session
-
-    def assign(self, choice: Choice) -> None:
-        """Use that agent here, and for the next new session."""
-        choice.agent(self.desk)
-        self._preferred = choice.agent_id, choice.overrides
-        if self.session:
-            choice.keep(self.session)
-        self.show_agent()
-
-    def forget_agent(self, agent_id: str) -> None:
-        if self._preferred[0] == agent_id:
-            self._preferred = None, Overrides()
-        self.show_agent()
-
-    def reload(self) -> None:
-        """Read the open session again, after its branch or its details have changed."""
-        self.screen.transcript.reload()
-        self._show_details()
-
-    def show_agent(self) -> None:
-        self.choice = self.spec = None
-        keys = self.screen.keys
-        try:
-            self.choice = choose(
-                self.desk, self.session, *(() if self.session else self._preferred)
-            )
-            self.spec = self.choice.agent(self.desk).spec
-            note = f"Write a message to {self.spec.id} below. {keys.label('help')} lists the keys."
-        except NoAgentError:
-            note = f"Press {keys.label('agent.switch')} to choose who answers."
-        except AgentdeskError as error:
-            note = str(error)
-        self.screen.transcript.empty_text = note
-        self.overview.show_agents()
-        self.readout.show()
-
-    def show(self, session: Session | None) -> None:
-        """Unlike `open`, it neither saves the draft nor moves the focus."""
-        self.session = session
-        screen = self.screen
-        screen.transcript.show(session)
-        screen.transcript.retry_hint = f"{screen.keys.label('retry')} tries again"
-        self.composer.restore()
-        self._show_details()
-
-    def _show_details(self) -> None:
-        session, screen = self.session, self.screen
-        recent = session.messages(session.length() - 8) if session else []
-        self.readout.usage = next((each.usage for each in reversed(recent) if each.usage), None)
-        screen.transcript.written_elsewhere = bool(session and session.is_busy_elsewhere())
-        if session and session.reply:
-            screen.transcript.apply(events.MessageEvent(session.reply.so_far(), streaming=True))
-        folder = plain.text(plain.folder(self.current_workspace))
-        if screen.prompt.border_title != folder.markup:
-            screen.prompt.border_title = folder
-        self.show_calls()
-        self.composer.show_queue()
-        self.show_agent()
-        self.overview.show_sessions()
-
-    def show_calls(self) -> None:
-        self.pane.show([call for call in self.overview.calls if call.session_id == self.session_id])
+            if text and self.runner.is_unsaved(message_id):
+                before = app.failure or failure or f"{self.desk.database} cannot be written."
+                app.failure = StoreError(f"{before}\nThis reply was not saved:\n\n{text}")
+        while self.state.deleted:
+            with suppress(AgentdeskError):
+                await in_thread(self.sessions.purge, self.state.deleted.popitem()[0])

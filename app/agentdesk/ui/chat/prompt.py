@@ -1,15 +1,13 @@
 """The box in which the user writes."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from agentdesk.ui.widgets.editor import Editor
 
-if TYPE_CHECKING:
-    from agentdesk.ui.chat.suggestions import Suggestions
-
 
 class PromptBox(Editor):
+    """The box in which the user writes, with the history of earlier messages."""
+
     DEFAULT_CSS = "PromptBox, PromptBox:focus { max-height: 30vh; border-title-align: right; }"
 
     def __init__(self) -> None:
@@ -18,7 +16,8 @@ class PromptBox(Editor):
         self.take_back: Callable[[], bool] = bool
         self.recalled: Callable[[str], object] = str
         self.filter_paste: Callable[[str], str] = str
-        self.suggestions: Suggestions | None = None
+        self.take_key: Callable[[str], bool] = lambda key: False
+        """Gets each key first, as the list of suggestions needs to."""
         self._recalled: list[str] = []
         """While the user walks the history: their own draft, then the older and older prompts."""
         self._place = 0
@@ -46,7 +45,7 @@ class PromptBox(Editor):
         super().pasted(self.filter_paste(text))
 
     def handle_key_now(self, key: str) -> bool:
-        if self.suggestions and self.suggestions.take_key(key):
+        if self.take_key(key):
             return True
         if key in self.keys.of("complete") and self.text:
             return True  # Or Tab would leave, and the rest of the text act as a list's keys.

@@ -24,6 +24,8 @@ _LONG_WAIT = 5
 
 @dataclass(frozen=True)
 class Status:
+    """What the status line shows, apart from keys."""
+
     who: str = ""
     activity: "StatusEvent | None" = None
     waited: int = 0
@@ -40,11 +42,17 @@ def who(agent: "AgentSpec | None") -> str:
         return ""
     model = model_or_server(agent).removesuffix(".gguf")
     named = model.lower() not in agent.id.lower()
-    notes = [model * named, "no reasoning" * (not agent.reasoning), "sandbox" * agent.sandbox]
+    notes = [
+        model * named,
+        "no reasoning" if not agent.reasoning else "",
+        "sandbox" if agent.sandbox else "",
+    ]
     return " · ".join(filter(None, [agent.id, *notes]))
 
 
 class StatusLine(Widget):
+    """The bottom line of the main screen."""
+
     DEFAULT_CSS = "StatusLine { dock: bottom; height: 1; padding: 0 1; }"
     ALLOW_SELECT = False
 

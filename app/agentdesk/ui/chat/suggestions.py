@@ -25,6 +25,8 @@ class _Typed(NamedTuple):
 
 
 class Suggestions(Rows, can_focus=False):
+    """The list of completions above the prompt."""
+
     DEFAULT_CSS = """
     Suggestions {
         display: none;

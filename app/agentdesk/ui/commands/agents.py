@@ -3,86 +3,101 @@
 from agentdesk.domain.errors import AgentdeskError, DefinitionError, NotFoundError
 from agentdesk.domain.specs import Overrides
 from agentdesk.engine.agent_choice import Choice
-from agentdesk.service.agents import example_names, from_example
-from agentdesk.ui.chat.chat import Chat
+from agentdesk.engine.desk import Desk
+from agentdesk.service.agents import check_model, example_names, from_example, model_choices
+from agentdesk.service.engine_thread import EngineThread
+from agentdesk.ui.base_app import BaseApp
+from agentdesk.ui.chat.prompt import PromptBox
+from agentdesk.ui.chat.session_view import SessionView
+from agentdesk.ui.chat.state import ChatState
 from agentdesk.ui.chat.status import model_or_server
+from agentdesk.ui.command_runner import CommandRunner
 from agentdesk.ui.dialogs.picker import Item, Picker
 
 
-async def switch(chat: Chat, agent_id: str) -> None:
-    if not chat.desk.agents.ids():
-        return await add(chat, "")
-    if chosen := agent_id or await pick_agent(chat, "Who answers?"):
-        chat.assign((chat.choice or Choice()).switched_to(chosen))
-        chat.screen.prompt.focus()
+async def switch(
+    app: BaseApp,
+    state: ChatState,
+    desk: Desk,
+    view: SessionView,
+    prompt: PromptBox,
+    commands: CommandRunner,
+    agent_id: str,
+) -> None:
+    if not desk.agents.ids():
+        await commands.call(add)
+        return
+    if chosen := agent_id or await pick_agent(app, state, desk, "Who answers?"):
+        prompt.focus()
+        await view.assign((state.choice or Choice()).switched_to(chosen))
 
 
-async def pick_agent(chat: Chat, title: str) -> str | None:
-    items = [Item(each, each, _about(chat, each)) for each in chat.desk.agents.ids()]
-    start = chat.choice.agent_id if chat.choice else None
+async def pick_agent(app: BaseApp, state: ChatState, desk: Desk, title: str) -> str:
+    """Empty if the user backs out."""
+    items = [Item(each, each, _about(desk, each)) for each in desk.agents.ids()]
+    start = state.choice.agent_id if state.choice else None
     no_match = "No agent matches. /new-agent makes one."
-    return await chat.app.ask(Picker(title, items, start=start, no_match=no_match))
+    return await app.ask(Picker(title, items, start=start, no_match=no_match)) or ""
 
 
-async def add(chat: Chat, _: str) -> None:
+async def add(app: BaseApp, desk: Desk, commands: CommandRunner) -> None:
     from agentdesk.ui.first_run.screen import FirstRunScreen
 
-    if spec := await chat.app.ask(FirstRunScreen(chat.desk)):
-        await switch(chat, spec.id)
+    if spec := await app.ask(FirstRunScreen(desk)):
+        await commands.call(switch, spec.id)
 
 
-async def example(chat: Chat, name: str) -> None:
-    base = chat.spec
+async def example(
+    app: BaseApp, state: ChatState, desk: Desk, commands: CommandRunner, name: str
+) -> None:
+    base = state.spec
     if base is None:
         raise DefinitionError("An example agent needs a model.", "Choose one first, with /add.")
     items = [
         Item(each, each, from_example(each, each, base).description) for each in example_names()
     ]
-    if chosen := name or await chat.app.ask(Picker("Example agents", items, verb="add")):
-        spec = from_example(chosen, chat.desk.agents.free_id(chosen), base)
-        chat.desk.agents.save(spec)
-        await switch(chat, spec.id)
-        chat.app.notify(f"Saved {spec.id}, with the tools {', '.join(map(str, spec.tools))}.")
+    if chosen := name or await app.ask(Picker("Example agents", items, verb="add")):
+        spec = from_example(chosen, desk.agents.free_id(chosen), base)
+        desk.agents.save(spec)
+        await commands.call(switch, spec.id)
+        app.notify(f"Saved {spec.id}, with the tools {', '.join(map(str, spec.tools))}.")
 
 
-async def model(chat: Chat, name: str) -> None:
-    from agentdesk.service.agents import check_model, model_choices
-
-    assert chat.choice and chat.spec
-    before, local = chat.choice, None
+async def model(
+    app: BaseApp, state: ChatState, desk: Desk, engine: EngineThread, view: SessionView, name: str
+) -> None:
+    assert state.choice and state.spec
+    before, local = state.choice, None
     if not name:
-        items = [Item(each, each) for each in await model_choices(chat.desk, chat.spec)]
+        items = [Item(each, each) for each in await engine.run(model_choices, desk, state.spec)]
         no_match = "No model matches. /model NAME takes one that is not listed."
-        picker = Picker("Model", items, start=chat.spec.model, no_match=no_match)
-        name = await chat.app.ask(picker) or ""
-        local = False if chat.spec.base_url else None  # One from the server's list is the server's.
+        name = (
+            await app.ask(Picker("Model", items, start=state.spec.model, no_match=no_match)) or ""
+        )
+        local = False if state.spec.base_url else None  # One from a server's list is the server's.
     if not name:
         return
-    _override(chat, Overrides(model=name, local=local))
+    await view.assign(state.choice.changed(desk, Overrides(model=name, local=local)))
     if local is None:
-        chosen = chat.choice
+        chosen = state.choice
         try:
-            await check_model(chat.desk, chat.spec)
+            await engine.run(check_model, desk, state.spec)
         except NotFoundError:
-            if chat.choice == chosen:
-                chat.assign(before)
+            if state.choice == chosen:
+                await view.assign(before)
             raise
 
 
-async def reasoning(chat: Chat, _: str) -> None:
-    if chat.spec:
-        _override(chat, Overrides(reasoning=not chat.spec.reasoning))
-        chat.app.notify(f"Reasoning is {'on' if chat.spec.reasoning else 'off'} in this session.")
+async def reasoning(app: BaseApp, state: ChatState, desk: Desk, view: SessionView) -> None:
+    if state.choice and state.spec:
+        thinks = not state.spec.reasoning
+        await view.assign(state.choice.changed(desk, Overrides(reasoning=thinks)))
+        app.notify(f"Reasoning is {'on' if thinks else 'off'} in this session.")
 
 
-def _override(chat: Chat, changes: Overrides) -> None:
-    assert chat.choice
-    chat.assign(chat.choice.changed(chat.desk, changes))
-
-
-def _about(chat: Chat, agent_id: str) -> str:
+def _about(desk: Desk, agent_id: str) -> str:
     try:
-        spec = chat.desk.agents.get(agent_id)
+        spec = desk.agents.get(agent_id)
     except AgentdeskError:
         return "its file has a mistake"
     return model_or_server(spec) or spec.type

@@ -1,18 +1,21 @@
 """The messages that a command in the transcript acts on."""
 
 from agentdesk.domain.messages import SessionMessage
-from agentdesk.ui.chat.chat import Chat
+from agentdesk.ui.chat.state import ChatState
+from agentdesk.ui.transcript.view import Transcript
 
 
-def current(chat: Chat) -> SessionMessage:
+def current(transcript: Transcript) -> SessionMessage:
     """The message under the cursor, which the action's `when` has made sure of."""
-    message = chat.screen.transcript.current
+    message = transcript.current
     assert message
     return message
 
 
-def back_from_cursor(chat: Chat, reach: int = 200) -> list[SessionMessage]:
+def back_from_cursor(
+    state: ChatState, transcript: Transcript, reach: int = 200
+) -> list[SessionMessage]:
     """That message and up to `reach` before it, newest first."""
-    assert chat.session
-    depth = current(chat).depth
-    return chat.session.messages(depth - reach, depth + 1)[::-1]
+    assert state.session
+    depth = current(transcript).depth
+    return state.session.messages(depth - reach, depth + 1)[::-1]

@@ -1,8 +1,9 @@
 """Opens the Extras screen."""
 
-from agentdesk.ui.chat.chat import Chat
+from agentdesk.engine.desk import Desk
+from agentdesk.ui.base_app import BaseApp
 from agentdesk.ui.extras.screen import ExtrasScreen
 
 
-async def show(chat: Chat, _: str) -> None:
-    await chat.app.ask(ExtrasScreen(chat.desk.extras))
+async def show(app: BaseApp, desk: Desk) -> None:
+    await app.ask(ExtrasScreen(desk.extras))

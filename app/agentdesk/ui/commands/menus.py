@@ -8,8 +8,9 @@ from textual.content import Content
 from textual.widgets import Static
 
 from agentdesk.system.threads import in_thread
-from agentdesk.ui.actions import ACTIONS, Scope
-from agentdesk.ui.chat.chat import Chat
+from agentdesk.ui.actions import ActionTable, Scope
+from agentdesk.ui.base_app import BaseApp
+from agentdesk.ui.command_runner import CommandRunner
 from agentdesk.ui.dialogs.dialog import Dialog
 from agentdesk.ui.dialogs.picker import Item, Picker
 from agentdesk.ui.keymap import SIGNS
@@ -29,8 +30,9 @@ _PLACES: dict[str, tuple[Scope, ...]] = {
 class Help(Dialog[None]):
     AUTO_FOCUS = "VerticalScroll"
 
-    def __init__(self) -> None:
+    def __init__(self, actions: ActionTable) -> None:
         super().__init__("Keys and commands", large=True)
+        self._actions = actions
 
     def body(self) -> ComposeResult:
         # A widget is drawn whole, however little of it is in view.
@@ -41,40 +43,39 @@ class Help(Dialog[None]):
     def _lines(self) -> list[Content]:
         lines = []
         for heading, scopes in _PLACES.items():
-            actions = [action for action in ACTIONS.values() if action.scope in scopes]
-            lines += [Content(), plain.text(heading, "bold")] * bool(actions)
+            actions = [action for action in self._actions if action.scope in scopes]
+            lines += [Content(), plain.text(heading, "bold")] if actions else []
             for action in actions:
                 first, *others = [SIGNS.get(key, key) for key in self.keys.of(action.id)] or [""]
-                command = "/" * bool(action.slash) + action.slash
+                command = ("/" if action.slash else "") + action.slash
                 key = plain.text(f"  {first:<11} ", "$text-primary")
                 lines.append(key + plain.text(f"{command:<13}", "$text-accent") + action.title)
                 lines += [plain.text(f"  {other}", "$text-primary") for other in others]
         return lines
 
 
-async def palette(chat: Chat, _: str) -> None:
-    keys = chat.screen.keys
+async def palette(app: BaseApp, commands: CommandRunner) -> None:
+    keys, now = app.keys, commands.situation()
     items = [
         Item(action.id, action.title, keys.label(action.id))
-        for action in ACTIONS.values()
-        if action.handler
-        and action.id not in ("palette", "stop", "interrupt")
-        and action.when(chat)
+        for action in app.actions
+        if action.handler and action.id not in ("palette", "stop", "interrupt") and action.when(now)
         # A call is decided where it is in view.
         if action.scope != "approval"
     ]
-    if action_id := await chat.app.ask(Picker("Commands", items, verb="run")):
-        chat.screen.act(action_id)
+    if action_id := await app.ask(Picker("Commands", items, verb="run")):
+        commands.act(action_id)
 
 
-async def help_screen(chat: Chat, _: str) -> None:
-    await chat.app.ask(Help())
+async def help_screen(app: BaseApp) -> None:
+    await app.ask(Help(app.actions))
 
 
-async def plans(chat: Chat, typed: str) -> None:
+async def plans(commands: CommandRunner, typed: str) -> None:
     """Their code takes too long to load on the event loop."""
-    await (await in_thread(import_module, "agentdesk.ui.commands.plans")).show(chat, typed)
+    await in_thread(import_module, "agentdesk.ui.commands.plans")
+    await commands.call("plans.show", typed)
 
 
-async def quit_app(chat: Chat, _: str) -> None:
-    chat.app.exit()
+async def quit_app(app: BaseApp) -> None:
+    app.exit()

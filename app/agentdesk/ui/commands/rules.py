@@ -3,30 +3,38 @@
 from collections.abc import Callable
 from functools import partial
 
-from agentdesk.ui.chat.chat import Chat
+from agentdesk.engine.desk import Desk
+from agentdesk.service.engine_thread import EngineThread
+from agentdesk.service.sessions import Sessions
+from agentdesk.ui.base_app import BaseApp
+from agentdesk.ui.chat.state import ChatState
 from agentdesk.ui.dialogs.dialog import Confirm
 from agentdesk.ui.dialogs.picker import Item, Picker
 
 _EMPTY = "No rules: only reading the workspace runs unasked. The approval pane adds them."
 
 
-async def show(chat: Chat, _: str) -> None:
-    while item := await chat.app.ask(
-        Picker("Approval rules", _items(chat), empty=_EMPTY, verb="remove")
+async def show(
+    app: BaseApp, state: ChatState, desk: Desk, engine: EngineThread, sessions: Sessions
+) -> None:
+    while item := await app.ask(
+        Picker("Approval rules", _items(state, desk, sessions), empty=_EMPTY, verb="remove")
     ):
         name, remove = item
-        if await chat.app.ask(Confirm("Remove this rule?", name, "remove")):
-            remove()
+        if await app.ask(Confirm("Remove this rule?", name, "remove")):
+            await engine.run(remove)
 
 
-def _items(chat: Chat) -> list[Item[tuple[str, Callable[[], None]]]]:
-    sessions, agents = chat.desk.store.sessions, chat.desk.agents
+def _items(
+    state: ChatState, desk: Desk, sessions: Sessions
+) -> list[Item[tuple[str, Callable[[], None]]]]:
+    agents = desk.agents
     found: list[tuple[str, str, Callable[[], None]]] = []
-    if session_id := chat.session_id:
+    if session_id := state.session_id:
         for rule in sessions.rules(session_id):
             remove = partial(sessions.remove_rule, session_id, rule)
             found.append((f"allow {rule}", "this session", remove))
-    if agent_id := chat.choice and chat.choice.agent_id:
+    if agent_id := state.choice and state.choice.agent_id:
         spec = agents.get(agent_id)
         for kind in ("allow", "deny"):
             for rule in getattr(spec, kind):

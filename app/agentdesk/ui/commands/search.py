@@ -3,68 +3,88 @@
 from textual.content import Content, Span
 
 from agentdesk.domain.text import printable
+from agentdesk.service import branches
+from agentdesk.service.engine_thread import EngineThread
+from agentdesk.service.runner import SessionRunner
 from agentdesk.service.sessions import Sessions
 from agentdesk.store.search import Hit
 from agentdesk.system.threads import in_thread
-from agentdesk.ui.chat.chat import Chat
+from agentdesk.ui.base_app import BaseApp
+from agentdesk.ui.chat.session_view import SessionView
+from agentdesk.ui.chat.state import ChatState
 from agentdesk.ui.commands.cursor import current
 from agentdesk.ui.dialogs.dialog import Ask
 from agentdesk.ui.dialogs.picker import Item, Picker
+from agentdesk.ui.transcript.view import Transcript
 
 _HITS = 30
 
 
-async def everywhere(chat: Chat, typed: str) -> None:
-    shelf = Sessions(chat.desk)
-
+async def everywhere(
+    app: BaseApp,
+    engine: EngineThread,
+    runner: SessionRunner,
+    sessions: Sessions,
+    view: SessionView,
+    transcript: Transcript,
+    typed: str,
+) -> None:
     async def find(text: str) -> list[Item[Hit]]:
-        hits = await in_thread(shelf.search, text, _HITS) if text.strip() else []
+        hits = await in_thread(sessions.search, text, _HITS) if text.strip() else []
         return [Item(hit, hit.title, below=_snippet(hit)) for hit in hits]
 
     advice = "Type words that appear in a title or a message of any session."
     picker = Picker("Search", find, no_match=advice, verb="open", typed=typed)
-    if not (hit := await chat.app.ask(picker)):
+    if not (hit := await app.ask(picker)):
         return
-    session = chat.desk.session(hit.session_id)
-    chat.open(session)
-    if hit.message_id is None or hit.depth is None:
+    view.open(hit.session_id)
+    if hit.message_id is None or hit.depth is None or not (session := view.state.session):
         return
-    if not session.store.messages.is_current(session.id, hit.message_id):
-        chat.live.require_idle(session)
-        session.switch_to(hit.message_id)
-        chat.reload()
-    chat.screen.transcript.jump_to(hit.depth, [hit.snippet[a:b] for a, b in hit.ranges])
+    if not branches.is_current(session, hit.message_id):
+        await engine.run(branches.switch_to, runner, session, hit.message_id)
+        view.reload()
+    transcript.jump_to(hit.depth, [hit.snippet[a:b] for a, b in hit.ranges])
 
 
-async def within(chat: Chat, typed: str) -> None:
-    question = Ask("Find in this session", value=chat.sought, proposal=True)
-    if text := typed or await chat.app.ask(question):
-        chat.sought = text
-        await _step(chat, -1, inclusive=True)
+async def within(
+    app: BaseApp, state: ChatState, sessions: Sessions, transcript: Transcript, typed: str
+) -> None:
+    question = Ask("Find in this session", value=state.sought, proposal=True)
+    if text := typed or await app.ask(question):
+        state.sought = text
+        await _step(app, state, sessions, transcript, -1, inclusive=True)
 
 
-async def older(chat: Chat, _: str) -> None:
-    await _step(chat, -1)
+async def older(app: BaseApp, state: ChatState, sessions: Sessions, transcript: Transcript) -> None:
+    await _step(app, state, sessions, transcript, -1)
 
 
-async def newer(chat: Chat, _: str) -> None:
-    await _step(chat, 1)
+async def newer(app: BaseApp, state: ChatState, sessions: Sessions, transcript: Transcript) -> None:
+    await _step(app, state, sessions, transcript, 1)
 
 
-async def _step(chat: Chat, step: int, *, inclusive: bool = False) -> None:
+async def _step(
+    app: BaseApp,
+    state: ChatState,
+    sessions: Sessions,
+    transcript: Transcript,
+    step: int,
+    *,
+    inclusive: bool = False,
+) -> None:
     """To the next message with a match in that direction, going round at the end."""
-    transcript, keys = chat.screen.transcript, chat.screen.keys
-    assert chat.session
-    here = current(chat).depth
-    depths = await in_thread(Sessions(chat.desk).find, chat.session.id, chat.sought)
-    chat.app.clear_notifications()
+    keys = app.keys
+    assert state.session
+    here = current(transcript).depth
+    depths = await in_thread(sessions.find, state.session.id, state.sought)
+    app.clear_notifications()
     if not depths:
-        return chat.app.notify(f"“{chat.sought}” is not on this branch.")
+        return app.notify(f"“{state.sought}” is not on this branch.")
     ordered = depths[::step]
     depth = next((each for each in ordered if (each - here) * step > -inclusive), ordered[0])
-    transcript.focus().jump_to(depth, [chat.sought])
+    transcript.focus().jump_to(depth, [state.sought])
     place = f"Message {depths.index(depth) + 1} of {len(depths)} with a match."
-    chat.app.notify(f"{place} {keys.label('find.older')} older, {keys.label('find.newer')} newer.")
+    app.notify(f"{place} {keys.label('find.older')} older, {keys.label('find.newer')} newer.")
 
 
 def _snippet(hit: Hit) -> Content | None:

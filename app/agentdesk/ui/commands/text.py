@@ -5,56 +5,57 @@ import click
 from agentdesk.domain.errors import AgentdeskError
 from agentdesk.system.files import write_private
 from agentdesk.system.threads import in_thread
-from agentdesk.ui.chat.chat import Chat
+from agentdesk.ui.base_app import BaseApp
+from agentdesk.ui.chat.composer import Composer
+from agentdesk.ui.chat.prompt import PromptBox
 from agentdesk.ui.clipboard import copy_natively
 from agentdesk.ui.dialogs.dialog import Confirm
 from agentdesk.ui.dialogs.picker import Item, Picker
 from agentdesk.ui.stdio import unshielded
+from agentdesk.ui.transcript.view import Transcript
 
 
-async def copy(chat: Chat, _: str) -> None:
-    if message := chat.screen.transcript.current:
-        await to_clipboard(chat, message.text)
+async def copy(app: BaseApp, transcript: Transcript) -> None:
+    if message := transcript.current:
+        await to_clipboard(app, message.text)
 
 
-async def copy_code(chat: Chat, _: str) -> None:
-    transcript = chat.screen.transcript
+async def copy_code(app: BaseApp, transcript: Transcript) -> None:
     blocks = transcript.code_blocks(transcript.current) if transcript.current else []
     if not blocks:
-        return chat.app.notify("This message has no code block.")
+        return app.notify("This message has no code block.")
     items = [Item(code, code, language) for language, code in blocks]
     picker = Picker("Which block?", items, verb="copy")
-    if code := blocks[0][1] if len(blocks) == 1 else await chat.app.ask(picker):
-        await to_clipboard(chat, code)
+    if code := blocks[0][1] if len(blocks) == 1 else await app.ask(picker):
+        await to_clipboard(app, code)
 
 
-async def to_clipboard(chat: Chat, text: str) -> None:
+async def to_clipboard(app: BaseApp, text: str) -> None:
     """Says "Copied" only when a clipboard program has confirmed it."""
-    chat.app.copy_to_clipboard(text)
+    app.copy_to_clipboard(text)
     if await in_thread(copy_natively, text):
-        return chat.app.notify(f"Copied {len(text):,} characters.")
-    path = chat.desk.folders.clipboard
+        return app.notify(f"Copied {len(text):,} characters.")
+    path = app.folders.clipboard
     await in_thread(write_private, path, text.encode())
-    chat.app.notify(f"Asked the terminal to copy it. If it cannot, the text is in {path}.")
+    app.notify(f"Asked the terminal to copy it. If it cannot, the text is in {path}.")
 
 
-async def open_link(chat: Chat, url: str) -> None:
+async def open_link(app: BaseApp, url: str) -> None:
     """A link's words can hide where it leads, so the address is shown first."""
-    if await chat.app.ask(Confirm("Open this link?", url, "open")):
-        await in_thread(chat.app.open_url, url)
+    if await app.ask(Confirm("Open this link?", url, "open")):
+        await in_thread(app.open_url, url)
 
 
-async def editor(chat: Chat, _: str) -> None:
-    prompt = chat.screen.prompt
-    chat.composer.save()
+async def editor(app: BaseApp, prompt: PromptBox, composer: Composer) -> None:
+    composer.save()
     failure = edited = None
     # Replies go on streaming meanwhile, with painting held back.
-    with chat.app.batch_update(), chat.app.suspend(), unshielded():
+    with app.batch_update(), app.suspend(), unshielded():
         try:
             edited = await in_thread(lambda: click.edit(prompt.value, extension=".md"))
         except click.ClickException as error:
             failure = AgentdeskError(f"{error.format_message()}.", "Check $VISUAL and $EDITOR.")
-    chat.screen.refresh(layout=True)
+    app.screen.refresh(layout=True)
     if failure:
         raise failure
     if edited is not None:

@@ -6,10 +6,19 @@ from agentdesk.domain.errors import DefinitionError, NotFoundError
 from agentdesk.domain.messages import SessionMessage
 from agentdesk.engine.agent_choice import choose
 from agentdesk.engine.assignment import check_agent
+from agentdesk.engine.desk import Desk
 from agentdesk.engine.session.session import Session
+from agentdesk.service.engine_thread import EngineThread
+from agentdesk.service.runner import SessionRunner
 from agentdesk.system.threads import in_thread
-from agentdesk.ui.actions import SLASH_COMMANDS
-from agentdesk.ui.chat.chat import Chat
+from agentdesk.ui.base_app import BaseApp
+from agentdesk.ui.chat.composer import Composer
+from agentdesk.ui.chat.screen import ChatScreen
+from agentdesk.ui.chat.session_view import SessionView
+from agentdesk.ui.chat.state import ChatState
+from agentdesk.ui.chat.status_presenter import StatusPresenter
+from agentdesk.ui.chat.tray import Tray
+from agentdesk.ui.command_runner import CommandRunner
 
 _COMMAND = re.compile(r"/([a-z][\w-]*)(?:\s+(.*))?", re.DOTALL)
 _MENTION = re.compile(r"@(\S+)\s+(\S.*)", re.DOTALL)
@@ -17,76 +26,98 @@ _HABITS = {"exit": "quit", "clear": "new"}
 """What other programs call these commands."""
 
 
-async def submit(chat: Chat, typed: str) -> None:
+async def submit(
+    app: BaseApp, screen: ChatScreen, composer: Composer, tray: Tray, typed: str
+) -> None:
     """What the prompt held when the user pressed Enter. If it cannot be sent, it goes back."""
-    chat.app.clear_seen_notifications()
-    with chat.composer.holding(typed):
-        async with chat.sending:
+    app.clear_seen_notifications()
+    with composer.holding(typed):
+        async with screen.sending:
             if command := _COMMAND.fullmatch(typed.rstrip()):
-                _run_command(chat, command[1], command[2] or "")
-            elif typed.strip() or chat.tray.chips:
-                await _send(chat, typed)
+                await screen.commands.call(_run_command, command[1], command[2] or "")
+            elif typed.strip() or tray.chips:
+                await screen.commands.call(_send, typed)
 
 
-async def stop(chat: Chat, _: str) -> None:
-    prompt = chat.screen.prompt
-    if not prompt.has_focus:
-        watching = chat.running and chat.screen.transcript.has_focus
-        chat.screen.set_class(chat.screen.has_class("toggled", "wide"), "toggled")
-        chat.screen.set_focus(prompt)
+async def stop(
+    state: ChatState,
+    engine: EngineThread,
+    runner: SessionRunner,
+    screen: ChatScreen,
+    status: StatusPresenter,
+) -> None:
+    if not screen.prompt.has_focus:
+        watching = state.running and screen.transcript.has_focus
+        screen.set_class(screen.has_class("toggled", "wide"), "toggled")
+        screen.set_focus(screen.prompt)
         if not watching:
             return
-    if chat.session and (chat.running or (chat.autonomous and not chat.autonomous.paused)):
-        chat.live.stop(chat.session.id)
-        chat.readout.show()
+    run = runner.autonomous.get(state.session_id)
+    if state.session and (state.running or (run and not run.paused)):
+        await engine.run(runner.stop, state.session.id)
+        status.show()
     else:
-        chat.screen.transcript.follow()
-        chat.app.clear_notifications()
+        screen.transcript.follow()
+        screen.app.clear_notifications()
 
 
-async def interrupt(chat: Chat, _: str) -> None:
-    in_vain = chat.screen.prompt.has_focus and not (chat.running or chat.autonomous)
-    await stop(chat, "")
+async def interrupt(state: ChatState, runner: SessionRunner, screen: ChatScreen) -> None:
+    is_idle = not (state.running or state.session_id in runner.autonomous)
+    in_vain = screen.prompt.has_focus and is_idle
+    await screen.commands.call(stop)
     if in_vain:
-        chat.app.notify(f"{chat.screen.keys.label('quit')} quits.")
+        screen.app.notify(f"{screen.keys.label('quit')} quits.")
 
 
-async def resume(chat: Chat, _: str) -> None:
-    chat.live.resume(chat.begin_session())
+async def resume(engine: EngineThread, runner: SessionRunner, view: SessionView) -> None:
+    await engine.run(runner.resume, await view.begin())
 
 
-async def usable_session(chat: Chat, agent_id: str | None = None) -> Session:
+async def usable_session(
+    desk: Desk, view: SessionView, screen: ChatScreen, agent_id: str | None = None
+) -> Session:
     """The open session. A mistake in the agent leaves no empty one behind."""
-    if not chat.session:
-        chat.show_agent()
-        choice = chat.choice or choose(chat.desk, None, agent_id)
-        await in_thread(check_agent, choice.agent(chat.desk), chat.desk)
-        if chat.session_id:
+    if not (session := view.state.session):
+        view.show_agent()
+        choice = view.state.choice or choose(desk, None, agent_id)
+        await in_thread(check_agent, choice.agent(desk), desk)
+        if view.state.session_id:
             raise DefinitionError("Nothing was sent, as another session was opened meanwhile.")
-    elif not agent_id and (own := chat.session.info.agent_id) and own not in chat.desk.agents.ids():
+    elif not agent_id and (own := session.info.agent_id) and own not in desk.agents.ids():
         raise NotFoundError(
             f"This session's agent, {own}, is gone.",
-            f"Press {chat.screen.keys.label('agent.switch')} to choose who answers.",
+            f"Press {screen.keys.label('agent.switch')} to choose who answers.",
         )
-    return chat.begin_session()
+    return await view.begin()
 
 
-def _run_command(chat: Chat, name: str, argument: str) -> None:
-    if not (action := SLASH_COMMANDS.get(_HABITS.get(name, name))):
+async def _run_command(
+    state: ChatState, runner: SessionRunner, commands: CommandRunner, name: str, argument: str
+) -> None:
+    if not (action := commands.actions.by_slash.get(_HABITS.get(name, name))):
         raise DefinitionError(
             f"There is no command /{name}.", "To send it as a message, begin with a space."
         )
-    if not action.when(chat):
-        if action.needs_rest and chat.session:
-            chat.live.require_idle(chat.session)
+    if not action.when(commands.situation()):
+        if action.needs_rest and state.session:
+            runner.require_idle(state.session)
         raise DefinitionError(f"/{name} has nothing to act on just now.")
-    chat.screen.act(action.id, argument.strip())
+    commands.act(action.id, argument.strip())
 
 
-async def _send(chat: Chat, text: str) -> None:
-    message = await chat.tray.message(text)
-    if (mention := _MENTION.fullmatch(text)) and mention[1] in chat.desk.agents.ids():
+async def _send(
+    desk: Desk,
+    engine: EngineThread,
+    runner: SessionRunner,
+    view: SessionView,
+    screen: ChatScreen,
+    tray: Tray,
+    text: str,
+) -> None:
+    message = await tray.message(text)
+    if (mention := _MENTION.fullmatch(text)) and mention[1] in desk.agents.ids():
         message = SessionMessage(text=mention[2], files=message.files, agent_id=mention[1])
-    await chat.live.send(await usable_session(chat, message.agent_id), message)
-    chat.tray.sent(message)
-    chat.screen.transcript.follow()
+    session = await usable_session(desk, view, screen, message.agent_id)
+    await engine.run(runner.send, session, message)
+    tray.sent(message)
+    screen.transcript.follow()

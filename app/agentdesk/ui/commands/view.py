@@ -3,12 +3,15 @@
 from contextlib import suppress
 
 from agentdesk.domain.errors import DefinitionError
-from agentdesk.ui.chat.chat import Chat
+from agentdesk.ui.base_app import BaseApp
+from agentdesk.ui.chat.screen import ChatScreen
+from agentdesk.ui.chat.sidebar_presenter import SidebarPresenter
 from agentdesk.ui.dialogs.picker import Item, Picker
+from agentdesk.ui.transcript.view import Transcript
 
 
-async def theme(chat: Chat, name: str) -> None:
-    app, before = chat.app, chat.app.theme
+async def theme(app: BaseApp, name: str) -> None:
+    before = app.theme
 
     def preview(name: str) -> None:
         with suppress(DefinitionError):
@@ -24,22 +27,22 @@ async def theme(chat: Chat, name: str) -> None:
         app.themes.remember(chosen)
 
 
-async def sidebar(chat: Chat, _: str) -> None:
-    screen = chat.screen
+async def to_sidebar(screen: ChatScreen, sidebar: SidebarPresenter) -> None:
+
     leaving = screen.sidebar.has_focus_within
     if leaving or not screen.sidebar.display:
         screen.toggle_class("toggled")
-    screen.call_after_refresh((screen.prompt if leaving else chat.overview.sessions).focus)
+    screen.call_after_refresh((screen.prompt if leaving else sidebar.sessions).focus)
 
 
-async def transcript(chat: Chat, _: str) -> None:
-    screen = chat.screen
+async def to_transcript(screen: ChatScreen) -> None:
+
     (screen.prompt if screen.transcript.has_focus else screen.transcript).focus()
 
 
-async def page_up(chat: Chat, _: str) -> None:
-    chat.screen.transcript.action_page(-1)
+async def page_up(transcript: Transcript) -> None:
+    transcript.action_page(-1)
 
 
-async def page_down(chat: Chat, _: str) -> None:
-    chat.screen.transcript.action_page(1)
+async def page_down(transcript: Transcript) -> None:
+    transcript.action_page(1)

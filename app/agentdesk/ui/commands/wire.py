@@ -6,13 +6,18 @@ from collections.abc import Iterator
 from agentdesk.domain.prompt import Prompt
 from agentdesk.domain.wire import banner
 from agentdesk.engine.agent_choice import choose
-from agentdesk.engine.assignment import Assignment
-from agentdesk.service.sessions import Sessions
+from agentdesk.engine.desk import Desk
+from agentdesk.service import agents
+from agentdesk.service.engine_thread import EngineThread
 from agentdesk.system.threads import in_thread
-from agentdesk.ui.chat.chat import Chat
+from agentdesk.ui.base_app import BaseApp
+from agentdesk.ui.chat.prompt import PromptBox
+from agentdesk.ui.chat.state import ChatState
+from agentdesk.ui.chat.tray import Tray
 from agentdesk.ui.commands.cursor import current
 from agentdesk.ui.dialogs.dialog import Viewer
 from agentdesk.ui.pager.code_view import PROSE, CodeView
+from agentdesk.ui.transcript.view import Transcript
 
 
 class _FromTheEnd(Viewer):
@@ -22,26 +27,28 @@ class _FromTheEnd(Viewer):
         self.query_one(CodeView).action_seek(1)
 
 
-async def raw(chat: Chat, _: str) -> None:
-    assert chat.session
-    turns = await in_thread(chat.session.wire.turns_of, current(chat))
+async def raw(app: BaseApp, state: ChatState, transcript: Transcript) -> None:
+    assert state.session
+    turns = await in_thread(state.session.wire.turns_of, current(transcript))
     blocks = [(banner(turn.role), turn.text, "text") for turn in turns]
-    await chat.app.ask(_FromTheEnd("Over the wire", blocks))
+    await app.ask(_FromTheEnd("Over the wire", blocks))
 
 
-async def preview(chat: Chat, typed: str) -> None:
+async def preview(
+    app: BaseApp,
+    state: ChatState,
+    desk: Desk,
+    engine: EngineThread,
+    prompt: PromptBox,
+    tray: Tray,
+    typed: str,
+) -> None:
     """The draft is what follows the slash command, or else what the prompt holds."""
-    text = typed or chat.screen.prompt.value
-    draft = await chat.tray.message(text) if text.strip() or chat.tray.chips else None
-    agent = (chat.choice or choose(chat.desk, chat.session)).agent(chat.desk)
-    session = chat.session or chat.desk.new_session(chat.workspace)
-    is_scratch = session is not chat.session
-    try:
-        prompt = await Assignment(agent, session).preview(draft)
-    finally:
-        if is_scratch:
-            Sessions(chat.desk).delete(session.id)
-    await chat.app.ask(_FromTheEnd("The next prompt, not sent", _blocks(prompt)))
+    text = typed or prompt.value
+    draft = await tray.message(text) if text.strip() or tray.chips else None
+    agent = (state.choice or choose(desk, state.session)).agent(desk)
+    request = await engine.run(agents.preview, desk, agent, state.session or state.workspace, draft)
+    await app.ask(_FromTheEnd("The next prompt, not sent", _blocks(request)))
 
 
 def _blocks(prompt: Prompt) -> Iterator[tuple[str, str, str]]:

@@ -3,20 +3,17 @@
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from agentdesk.system.threads import in_thread
+from agentdesk.ui.base_app import BaseApp
 from agentdesk.ui.dialogs.picker import Item, Picker, matching
 from agentdesk.ui.widgets import plain
-
-if TYPE_CHECKING:
-    from agentdesk.ui.app import DeskApp
 
 Step = Path | str
 """A folder to look into, or the answer."""
 
 
-async def browse(app: "DeskApp", title: str, folder: Path) -> str | None:
+async def browse(app: BaseApp, title: str, folder: Path) -> str | None:
     """A full path, or whatever the user typed that looks like a path, a pattern or a URL."""
     while True:
         entries = await in_thread(_entries, folder)

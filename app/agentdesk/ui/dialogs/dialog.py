@@ -1,7 +1,7 @@
 """The frame that every dialog shares, and the simplest dialogs."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, ClassVar, TypeVar, cast
+from typing import ClassVar, TypeVar, cast
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -9,14 +9,12 @@ from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
+from agentdesk.ui.actions import Keys
+from agentdesk.ui.base_app import BaseApp
 from agentdesk.ui.pager.code_view import CodeView
 from agentdesk.ui.widgets import plain
 from agentdesk.ui.widgets.editor import Editor
 from agentdesk.ui.widgets.key_hints import Hint, KeyHints
-
-if TYPE_CHECKING:
-    from agentdesk.ui.actions import Keys
-    from agentdesk.ui.app import DeskApp
 
 Answer = TypeVar("Answer")
 
@@ -47,13 +45,13 @@ class Dialog(ModalScreen[Answer | None]):
     """
 
     def __init__(self, title: str, *, large: bool = False) -> None:
-        super().__init__(classes="large" * large)
+        super().__init__(classes="large" if large else "")
         self._heading = title
         self._key_hints = KeyHints()
 
     @property
-    def keys(self) -> "Keys":
-        return cast("DeskApp", self.app).keys
+    def keys(self) -> Keys:
+        return cast(BaseApp, self.app).keys
 
     def compose(self) -> ComposeResult:
         with Vertical(id="frame") as frame:

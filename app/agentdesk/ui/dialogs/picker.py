@@ -40,7 +40,9 @@ class _Filter(Input):
 
 
 class Picker(Dialog[Chosen]):
-    """`items` is a list to filter, or a function that finds the items for what has been typed.
+    """A dialog in which the user picks one item.
+
+    `items` is a list to filter, or a function that finds the items for what has been typed.
 
     `empty` is shown for a list with nothing in it, and `no_match` when typing leaves nothing.
     """

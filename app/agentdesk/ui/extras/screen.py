@@ -60,7 +60,9 @@ class ExtrasScreen(Dialog[None]):
         state = self._extras.state(self._current)
         verb = "stop" if state == "installing" else "remove"
         remove = Hint(label("extras.remove", "d"), verb, self.action_remove)
-        return [install] * self._can_install + [remove] * (state != "not installed")
+        return ([install] if self._can_install else []) + (
+            [remove] if state != "not installed" else []
+        )
 
     def on_mount(self) -> None:
         self._show()

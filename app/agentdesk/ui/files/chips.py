@@ -29,7 +29,7 @@ class Chip:
     def size(self) -> str:
         if self.progress is not None:
             return f"reading {self.progress:.0%}"
-        return tokens(self.file) + " !" * bool(self.file.notes)
+        return tokens(self.file) + (" !" if self.file.notes else "")
 
 
 def tokens(file: SessionFile) -> str:

@@ -17,5 +17,5 @@ def mention_of(path: str) -> str:
     """As completion writes it. A folder's is left open, for what is inside it."""
     is_folder = path.endswith("/")
     if re.search(r"\s|[.,;:!?)]$", path):
-        return f'@"{path}' + '" ' * (not is_folder)
-    return f"@{path}" + " " * (not is_folder)
+        return f'@"{path}' + ('" ' if not is_folder else "")
+    return f"@{path}" + (" " if not is_folder else "")

@@ -45,7 +45,9 @@ class Interview:
             case Other.OPENAI:
                 self._waiting_for("OpenAI")
                 spec = AgentSpec(type="openai")
-                return await self._with_model(spec, "OpenAI", await self.desk.list_models(spec))
+                return await self._with_model(
+                    spec, "OpenAI", await self.desk.providers.list_models(spec)
+                )
             case Other.URL:
                 return await self._any_url()
             case Other.NAME:

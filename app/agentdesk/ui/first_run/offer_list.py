@@ -83,7 +83,7 @@ class OfferList(OptionList):
         self._rows = []
         for kind, heading in _SECTIONS.items():
             if offers := [offer for offer in self._offers if isinstance(offer, kind)]:
-                options.append(Option(Content("\n" * bool(options) + heading), disabled=True))
+                options.append(Option(Content(("\n" if options else "") + heading), disabled=True))
                 options += [Option(_line(_describe(offer), width)) for offer in offers]
                 self._rows += [None, *offers]
         self.set_options(options)

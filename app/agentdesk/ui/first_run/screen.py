@@ -1,7 +1,7 @@
 """The first-run screen: choose a model, and get an agent."""
 
 import asyncio
-from typing import TYPE_CHECKING, ClassVar, cast
+from typing import ClassVar, cast
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -15,16 +15,14 @@ from agentdesk.domain.errors import AgentdeskError
 from agentdesk.domain.progress import Progress
 from agentdesk.domain.specs import AgentSpec
 from agentdesk.domain.text import one_line, printable
+from agentdesk.engine.desk import Desk
 from agentdesk.local.discovery import server_on
 from agentdesk.local.offers import download_offers, file_offers, has_openai_key
+from agentdesk.ui.base_app import BaseApp
 from agentdesk.ui.dialogs.dialog import Dialog
 from agentdesk.ui.first_run.interview import Interview
 from agentdesk.ui.first_run.offer_list import Offer, OfferList, Other
 from agentdesk.ui.widgets.key_hints import Hint, KeyHints
-
-if TYPE_CHECKING:
-    from agentdesk.engine.desk import Desk
-    from agentdesk.ui.app import DeskApp
 
 
 class FirstRunScreen(Screen[AgentSpec | None]):
@@ -45,7 +43,7 @@ class FirstRunScreen(Screen[AgentSpec | None]):
     }
     """
 
-    def __init__(self, desk: "Desk") -> None:
+    def __init__(self, desk: Desk) -> None:
         super().__init__()
         self._desk = desk
         self._interview = Interview(desk, self._ask, self._show_progress)
@@ -131,7 +129,7 @@ class FirstRunScreen(Screen[AgentSpec | None]):
     def _set_busy(self, busy: bool) -> None:
         self._bar.display = False
         self._offers.disabled = busy
-        key = cast("DeskApp", self.app).keys.widget_label("dialog.back", "escape")
+        key = cast(BaseApp, self.app).keys.widget_label("dialog.back", "escape")
         back = Hint(key, "cancel" if busy else "not now", self.action_back)
         choose = Hint("enter", "choose", self._offers.action_select)
         self._keys.show([back] if busy else [choose, back])

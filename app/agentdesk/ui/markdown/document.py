@@ -26,7 +26,10 @@ class _Placed(NamedTuple):
 
 
 class Document:
-    """Only the last few kilobytes are parsed again when the text grows."""
+    """A Markdown text, parsed as it grows.
+
+    Only the last few kilobytes are parsed again when the text grows.
+    """
 
     def __init__(self, text: str = "") -> None:
         self._clear()

@@ -183,7 +183,9 @@ class Pager(Widget, can_focus=True):
             spans = mark(spans, start, stop, "match")
         if row.selected:
             spans = mark(spans, *row.selected, "selected")
-        spans.insert(0, Span(("▎" * row.cursor).ljust(self.GUTTER), "primary" * row.cursor))
+        spans.insert(
+            0, Span(("▎" if row.cursor else "").ljust(self.GUTTER), "primary" if row.cursor else "")
+        )
         spare = width - self.GUTTER - self._text_width(width) - 1
         spans += (Span(" " * spare), Span("▐", "faint") if row.thumb else Span(" "))
         segments: list[Segment] = []

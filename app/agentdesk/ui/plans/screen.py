@@ -1,9 +1,9 @@
 """One run of a plan: the state of each step, beside the result as it fills in."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Container, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import ClassVar, Literal
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -11,6 +11,7 @@ from textual.containers import Horizontal
 from textual.content import Content
 from textual.widgets import OptionList, Static
 
+from agentdesk.domain.calls import ToolCall
 from agentdesk.domain.errors import AgentdeskError
 from agentdesk.plans.output import formatted
 from agentdesk.plans.progress import PlanRun, StepStatus
@@ -21,9 +22,6 @@ from agentdesk.ui.pager.code_view import CodeView
 from agentdesk.ui.widgets import plain
 from agentdesk.ui.widgets.key_hints import Hint
 from agentdesk.ui.widgets.rows import Rows
-
-if TYPE_CHECKING:
-    from agentdesk.ui.chat.chat import Chat
 
 Wish = Literal["resume", "stop", "find", "save", "delete", "decide"]
 REFRESH_SECONDS = 0.4
@@ -70,9 +68,18 @@ class RunScreen(Dialog[StepStatus | Wish]):
     }
     """
 
-    def __init__(self, chat: "Chat", run: PlanRun) -> None:
+    def __init__(
+        self,
+        plans: Plans,
+        run: PlanRun,
+        running_here: Container[str],
+        needing_user: Callable[[], list[ToolCall]],
+    ) -> None:
+        """`running_here` holds the ids of the runs that this app carries out."""
         super().__init__(f"Plan {run.info.name} · {run.info.run_id}", large=True)
-        self._chat = chat
+        self._plans = plans
+        self._running_here = running_here
+        self._needing_user = needing_user
         self._run_id = run.info.run_id
         self._state = run.info.state
         self._steps: list[StepStatus] = []
@@ -113,7 +120,7 @@ class RunScreen(Dialog[StepStatus | Wish]):
         self._show_problem()
 
     def _offers(self, wish: Wish) -> bool:
-        is_ours = self._run_id in self._chat.plan_runs
+        is_ours = self._run_id in self._running_here
         if wish == "resume":
             return not is_ours and self._state not in ("running", "done")
         return is_ours or wish != "stop"
@@ -125,7 +132,7 @@ class RunScreen(Dialog[StepStatus | Wish]):
     async def _update(self) -> None:
         def read() -> tuple[PlanRun, str]:
             began = time.thread_time()
-            run = Plans(self._chat.desk).state(self._run_id)
+            run = self._plans.state(self._run_id)
             result = formatted(run.result, "json")
             self._due = time.monotonic() + (time.thread_time() - began) / _READING_SHARE
             return run, result
@@ -143,14 +150,14 @@ class RunScreen(Dialog[StepStatus | Wish]):
         self._show_steps(run)
 
     def _show_steps(self, run: PlanRun) -> None:
-        asking = {call.session_id for call in self._chat.overview.needing_user()}
+        asking = {call.session_id for call in self._needing_user()}
         waits = {step for step in run.steps if asking & {step.session_id, step.calls_session_id}}
         info, key = run.info, self.keys.widget_label("plan.decide", _KEYS["decide"])
         self._summary.update(
             Content.assemble(
                 state_mark(info.state),
                 f"  {plain.bar(info.done / max(info.total, 1), 16)}  {info.done} of {info.total}  ",
-                (f"{key} decides what waits" * bool(waits), "$text-warning"),
+                (f"{key} decides what waits" if waits else "", "$text-warning"),
             )
         )
         self._steps = _listed(run.steps)

@@ -128,5 +128,5 @@ class PluginsScreen(Dialog[None]):
                 for kind, names in report.gives.items()
                 if names
             ]
-            lines += [Content("It gives nothing.")] * (len(lines) == 1)
+            lines += [Content("It gives nothing.")] if len(lines) == 1 else []
         self._details.update(Content("\n").join(lines))

@@ -30,6 +30,8 @@ class Source(Protocol):
 
 
 class Branch:
+    """The messages that the transcript shows, read a page at a time."""
+
     def __init__(self, source: Source | None = None, retry_hint: str = "") -> None:
         self._source = source
         self._length = source.length() if source else 0

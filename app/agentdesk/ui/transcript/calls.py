@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
 
+from agentdesk.domain.call_labels import JOB_SYMBOL, LABELS
 from agentdesk.domain.text import one_line, revealed
 from agentdesk.ui.pager.lines import Line, Span, clip, span_width
 from agentdesk.ui.pager.listing import Listing, Plain
@@ -14,16 +15,12 @@ if TYPE_CHECKING:
     from agentdesk.domain.calls import ToolCall
     from agentdesk.domain.files import SessionFile
 
-_STATES = {
-    "awaiting_approval": ("!", "warning", "needs approval"),
-    "approved": ("○", "primary", "approved"),
-    "running": ("●", "primary", "running"),
-    "awaiting_result": ("?", "warning", "waits for an answer"),
-    "interrupted": ("!", "warning", "interrupted"),
-    "done": ("✓", "success", ""),
-    "failed": ("✗", "error", "failed"),
-    "denied": ("⊘", "error", "denied"),
-    "cancelled": ("⊘", "muted", "cancelled"),
+_LOOKS = {
+    **dict.fromkeys(("awaiting_approval", "awaiting_result", "interrupted"), "warning"),
+    **dict.fromkeys(("approved", "running"), "primary"),
+    **dict.fromkeys(("failed", "denied"), "error"),
+    "done": "success",
+    "cancelled": "muted",
 }
 _MARGIN = Span("  ")
 _TAIL_LINES = 12
@@ -39,7 +36,7 @@ def call_sheets(call: "ToolCall", is_open: bool) -> list[Sheet]:
     if not call.review.previews:
         sheets.append(Listing(_arguments(call), "json", 2, "code"))
     lines = call.output.rstrip().split("\n")
-    tail = "\n".join(["…"] * (len(lines) > _TAIL_LINES) + lines[-_TAIL_LINES:])
+    tail = "\n".join((["…"] if len(lines) > _TAIL_LINES else []) + lines[-_TAIL_LINES:])
     if tail != call.error:
         sheets.append(Plain(tail, "muted", Span("  │ ", "faint")))
     sheets.append(Plain(call.error or "", "error" if call.state == "failed" else "muted", _MARGIN))
@@ -74,15 +71,15 @@ def _arguments(call: "ToolCall") -> str:
 
 
 def _headline(call: "ToolCall", is_open: bool, width: int) -> Line:
-    symbol, look, word = _STATES[call.state]
+    (symbol, word), look = LABELS[call.state], _LOOKS[call.state]
     later = call.tool_type == "async"
     if call.state == "running":
-        symbol = "◌" if later else symbol
+        symbol = JOB_SYMBOL if later else symbol
         word += "" if call.progress is None else f" {call.progress:.0%}"
     head = [Span(f"{symbol} ", look), Span(one_line(call.tool_name, 40), "bold")]
     if later:
         head.append(Span(" async", "italic muted"))
-    tail = [Span(f"  {word}", look)] if word else []
+    tail = [Span(f"  {word}", look)] if call.state != "done" else []
     result = "" if is_open else call.error or call.output
     if call.state == "running":
         result = call.progress_text or result.rstrip().rpartition("\n")[2]

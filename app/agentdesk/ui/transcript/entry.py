@@ -42,6 +42,8 @@ class Setting:
 
 
 class Entry:
+    """One message of the transcript, and how it is drawn."""
+
     def __init__(self, message: "SessionMessage", folds: dict[str, bool]) -> None:
         """`folds` holds the ones that the reader opened or closed, and outlives the entry."""
         self.message = message

@@ -42,6 +42,8 @@ def preload() -> None:
 
 
 class Transcript(Pager):
+    """The widget that shows a session's messages."""
+
     DEFAULT_CSS = "Transcript { height: 1fr; color: $foreground; }"
     GUTTER = 1
     MAX_WIDTH = 100

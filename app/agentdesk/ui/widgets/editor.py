@@ -1,25 +1,26 @@
 """A growing text box in which Enter submits."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from textual import events
 from textual.message import Message
 from textual.widgets import TextArea
 
 from agentdesk.domain.text import printable
+from agentdesk.ui.actions import Keys
+from agentdesk.ui.base_app import BaseApp
 from agentdesk.ui.widgets.in_step import run_own_binding
-
-if TYPE_CHECKING:
-    from agentdesk.ui.actions import Keys
-    from agentdesk.ui.app import DeskApp
 
 _FOLD_ABOVE = 20_000
 """Characters. Laying out more would hold up the screen."""
 
 
 class Editor(TextArea):
-    """Text that is huge, or holds control characters, stands in it as one short label."""
+    """A text area for what the user writes.
+
+    Text that is huge, or holds control characters, stands in it as one short label.
+    """
 
     DEFAULT_CSS = """
     Editor, Editor:focus {
@@ -45,8 +46,8 @@ class Editor(TextArea):
         self.cursor_blink = False
 
     @property
-    def keys(self) -> "Keys":
-        return cast("DeskApp", self.app).keys
+    def keys(self) -> Keys:
+        return cast(BaseApp, self.app).keys
 
     @property
     def value(self) -> str:

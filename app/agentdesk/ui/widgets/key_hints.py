@@ -21,7 +21,7 @@ class Hint(NamedTuple):
 
 
 def fitting(hints: Sequence[Hint], width: int) -> list[Hint]:
-    """As many as fit, from the first on. An action that the user has left no key is passed by."""
+    """As many as fit, from the first on. An action that the user has left no key is skipped."""
     kept = []
     for hint in filter(lambda hint: hint.key, hints):
         width -= hint.content.cell_length + _GAP

@@ -19,7 +19,9 @@ def line(value: object, style: str = "", limit: int = 200) -> Content:
 def spread(left: Content, right: Content, width: int) -> Content:
     """One row with `right` at its end, for which `left` gives way."""
     room = max(0, width - right.cell_length - bool(right))
-    return Content.assemble(left.truncate(room, ellipsis=True, pad=True), " " * bool(right), right)
+    return Content.assemble(
+        left.truncate(room, ellipsis=True, pad=True), " " if right else "", right
+    )
 
 
 def bar(fraction: float, cells: int = 5) -> str:

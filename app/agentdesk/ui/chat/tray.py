@@ -3,26 +3,40 @@
 import asyncio
 import os
 import re
-from functools import partial
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from agentdesk.domain.errors import AgentdeskError, IngestError, NotFoundError
 from agentdesk.domain.files import SessionFile
 from agentdesk.domain.messages import SessionMessage
+from agentdesk.engine.desk import Desk
+from agentdesk.service.drafts import Drafts
+from agentdesk.ui.chat.prompt import PromptBox
+from agentdesk.ui.chat.state import ChatState
 from agentdesk.ui.files.chips import Chip, Chips
 from agentdesk.ui.files.mentions import mention_of, mentions
 from agentdesk.ui.files.paths import typed_path
 
-if TYPE_CHECKING:
-    from agentdesk.ui.chat.chat import Chat
-
 
 class Tray:
-    def __init__(self, chat: "Chat") -> None:
-        self._chat = chat
+    """The files of the message being written, each read in the background."""
+
+    def __init__(
+        self,
+        state: ChatState,
+        desk: Desk,
+        drafts: Drafts,
+        prompt: PromptBox,
+        open_chip: Callable[[Chip | None], object],
+    ) -> None:
+        self._state = state
+        self._desk = desk
+        self._drafts = drafts
+        self._prompt = prompt
+        self.changed: Callable[[], None] = lambda: None
+        """Called when a file has been read or removed."""
         self.chips: list[Chip] = []
-        self.row = Chips(partial(chat.screen.perform, "files.open_chip"), self.remove)
+        self.row = Chips(open_chip, self.remove)
         self._handled: set[str] = set()
         """Mentions that have been attached, or that came in pasted text and never are."""
         self._missed: set[str] = set()
@@ -44,9 +58,9 @@ class Tray:
         from agentdesk.engine.attachments.sources import dropped_paths
 
         paths = list(map(str, dropped_paths(text)))
-        if paths and not self._chat.screen.prompt.text.startswith("/"):
+        if paths and not self._prompt.text.startswith("/"):
             return "".join(map(mention_of, paths))
-        if len(paths) == 1 and self._chat.screen.prompt.text.endswith(" "):
+        if len(paths) == 1 and self._prompt.text.endswith(" "):
             return paths[0]
         self._handled.update(mentions(text))
         return text
@@ -99,17 +113,18 @@ class Tray:
 
     async def attach(self, source: str) -> None:
         """A path, folder, glob or URL. Its files are read in the background."""
-        chat = self._chat
-        found = await chat.desk.attachments.expand(source, chat.current_workspace)
+        found = await self._desk.attachments.expand(source, self._state.current_workspace)
         if found.notes:
-            chat.app.notify("\n".join(found.notes), severity="warning")
+            self._prompt.app.notify("\n".join(found.notes), severity="warning")
         for file in found.files:
             self.add(file)
 
     def add(self, file: SessionFile) -> None:
         before = next((chip.task for chip in reversed(self.chips) if chip.task), None)
         chip = Chip(file, progress=0)
-        chip.task = asyncio.create_task(self._read(chip, self.chips, self._chat.session_id, before))
+        chip.task = asyncio.create_task(
+            self._read(chip, self.chips, self._state.session_id, before)
+        )
         self.chips.append(chip)
         self.row.show(self.chips)
 
@@ -119,13 +134,13 @@ class Tray:
                 chip.task.cancel()
         self.chips[:] = [chip for chip in self.chips if chip not in chips]
         self.row.show(self.chips)
-        self._chat.composer.changed()
+        self.changed()
 
     def _asks_agent(self, source: str, text: str) -> bool:
-        return text.startswith(f"@{source}") and source in self._chat.desk.agents.ids()
+        return text.startswith(f"@{source}") and source in self._desk.agents.ids()
 
     def _names_files(self, source: str) -> bool:
-        path = typed_path(self._chat.current_workspace, source)
+        path = typed_path(self._state.current_workspace, source)
         return bool(re.match("https?://", source)) or "*" in source or os.path.lexists(path)
 
     async def _read(
@@ -142,22 +157,21 @@ class Tray:
         if after:
             await asyncio.wait([after])
         try:
-            chip.file = await self._chat.desk.attachments.add(chip.file, report)
+            chip.file = await self._desk.attachments.add(chip.file, report)
             chip.progress = None
             if chips is not self.chips:
                 self._add_to_draft(session_id, chip.file)
         except AgentdeskError as error:
             chips.remove(chip)
-            self._chat.app.notify(str(error), severity="error")
+            self._prompt.app.notify(str(error), severity="error")
         chip.task = None
         self.row.show(self.chips)
-        self._chat.composer.changed()
+        self.changed()
 
     def _add_to_draft(self, session_id: str | None, file: SessionFile) -> None:
         """For a file whose session was left while it was being read."""
-        if session_id == self._chat.session_id:
+        if session_id == self._state.session_id:
             self.chips.append(Chip(file))
             return
-        draft = self._chat.desk.store.drafts.draft(session_id)
-        draft.files.append(file)
-        self._chat.desk.store.drafts.save_draft(session_id, draft)
+        draft = self._drafts.get(session_id)
+        self._drafts.save(session_id, draft.model_copy(update={"files": [*draft.files, file]}))
