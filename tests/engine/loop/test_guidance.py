@@ -117,6 +117,21 @@ async def test_a_failing_test_leads_to_its_code_and_the_fix_is_run(chat, server)
     assert end.messages[: len(check.messages)] == check.messages
 
 
+async def test_a_test_leads_to_the_code_that_it_imports_whatever_its_name(chat, server, workspace):
+    (workspace / "io.py").write_text("n = 1\n")
+    (workspace / "test_it.py").write_text("from io import n\nassert n == 2\n")
+    calls(server, read("test_it.py"))
+    await chat.say("test_it.py fails. Fix that.")
+    assert choices(server.requests[1]) == {"read_file"}
+    assert "io.py" in server.requests[1].body["grammar"]
+
+
+async def test_only_a_general_question_is_to_be_answered_from_knowledge(chat, server):
+    await chat.say("What is a monad?")
+    await chat.say("What is in boat.py?")
+    assert ["own knowledge" in each.text for each in server.requests[:2]] == [True, False]
+
+
 async def test_arithmetic_on_a_table_is_computed(chat, server):
     calls(server, read("trips.csv"), ("shell", {"command": "false"}))
     calls(server, ("shell", {"command": "echo 5"}))

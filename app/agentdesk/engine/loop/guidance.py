@@ -96,6 +96,12 @@ class Guidance:
             remarks.append(_HOW_TO_COMPUTE.format(table) if is_plain else "Compute it.")
         return f"({' '.join(remarks)})"
 
+    def advice(self) -> str:
+        """For the user's message. With no tool to call, such a model says that it cannot know."""
+        has_tools = any(tool.workspace_use for tool in self._tools.values())
+        is_general = self._asked.is_general and self._asked.is_question and not self._since
+        return "(Answer from your own knowledge.)" if has_tools and is_general else ""
+
     def nudge(self, reply: SessionMessage) -> SessionMessage | None:
         """One more chance for a reply that only spoke of what it should have done."""
         had_one = any(each.kind == "nudge" for each in self._since)
@@ -123,6 +129,7 @@ class Guidance:
         if all(map(intent.is_test, self._subjects("read", *_EDIT))):
             code = [path for path in self._paths if not intent.is_test(path)]
             tested = intent.named_in(f"{self._asked.text} {last.output}", code)
+            tested = tested or intent.imported_by(last.output, code)
             return self._that("read", paths=tested) if tested else []
         return []
 

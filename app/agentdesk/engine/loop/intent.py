@@ -148,6 +148,13 @@ def named_in(text: str, paths: Sequence[str]) -> list[str]:
     return whole or [path for path, name in names.items() if name.stem in stems]
 
 
+def imported_by(source: str, paths: Sequence[str]) -> list[str]:
+    """The paths whose stems stand in the source's lines of imports."""
+    lines = re.findall(r"(?m)^.*\b(?:import|require|include|use)\b.*$", source)
+    words = set(re.findall(r"\w+", " ".join(lines)))
+    return [path for path in paths if PurePosixPath(path).stem in words and path[-1] != "/"]
+
+
 def is_table(path: str) -> bool:
     return bool(re.search(rf"\.(?:{_DATA})$", path, re.IGNORECASE))
 

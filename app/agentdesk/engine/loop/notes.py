@@ -40,10 +40,9 @@ async def with_notes(
         paths = [path for call in done for path in call.review.reads + call.review.writes]
         files = PromptFiles(session, agent.spec).for_paths(paths, result_limit(window))
         notes += [Note(topic=name, text=text, is_file=True) for name, text in files.items()]
-    if last.role == MessageRole.TOOL and model.needs_guidance:
-        reminder = Guidance(
-            history, [available.tool.spec for available in tools.values()]
-        ).reminder()
+    if model.needs_guidance:
+        guidance = Guidance(history, [each.tool.spec for each in tools.values()])
+        reminder = guidance.reminder() if last.role == MessageRole.TOOL else guidance.advice()
         notes += [Note(topic="", text=reminder)] if reminder else []
     told = [*history.notes.values(), *last.notes]
     if not (news := [note for note in notes if note not in told]):
