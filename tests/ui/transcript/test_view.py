@@ -228,7 +228,7 @@ async def test_a_call_shows_its_result_and_unfolds_when_it_fails():
 
 
 async def test_notices_files_and_long_prompts_take_few_lines():
-    file = SessionFile(file_name="a.pdf", tokens=1200, delivery="whole")
+    file = SessionFile(file_name="a.pdf", tokens=1200, delivery="whole", notes=["1 scan"])
     source = Stored(
         SessionMessage(role="system", text="Be brief."),
         SessionMessage(role="tool", text="stray", tool_name="shell", tool_call_id="gone"),
@@ -236,14 +236,14 @@ async def test_notices_files_and_long_prompts_take_few_lines():
         user("gist", kind="summary"),
         user("row\n" * 250_000, files=[file]),
     )
-    async with desk(source, (60, 24)) as (app, _):
+    async with desk(source, (70, 24)) as (app, _):
         assert app.lines[:4] + app.lines[-2:] == [
             "▸ system · Be brief.",
             "▸ result of shell · stray",
             "▸ late result of shell_job · built",
             "▸ earlier turns were summarised for the model",
             "▸ show all 250,001 lines",
-            "▤ a.pdf · 1,200 tokens · sent whole",
+            "▤ a.pdf · 1,200 tokens · sent what could be read · 1 scan",
         ]
 
 
