@@ -187,3 +187,9 @@ def test_a_word_is_no_key_and_a_key_may_hold_another(chat):
     keys.add([*text.split(), None])
     assert PLACEHOLDER.sub("?", keys.redact(text)) == f"{words} ? ? ? ?"
     assert keys.restore(keys.redact(text), text) == text
+
+
+@pytest.mark.parametrize("before", [2**18 - 4, 2**18 - 1, 2**18, 2**20])
+def test_a_key_is_found_wherever_it_stands_in_a_huge_text(chat, before):
+    key = "glpat-" + "aB3dE6gH9jK2mN5pQ8sT1"
+    assert key not in chat.desk.redactor.redact(" " * before + key)

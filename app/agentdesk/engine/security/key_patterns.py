@@ -7,6 +7,7 @@ from urllib.parse import unquote
 Sighting = tuple[str, str]
 """The text to look for, and the key at its end. A weak key is looked for with its name."""
 
+_STEP = 2**18
 _PREFIXED = {
     start: re.compile(rf"{start}(?<![^\\][A-Za-z0-9]{start})(?<!\w[_-]{start})(?:{rest})", re.ASCII)
     # A pattern each, since plain letters are searched for many times faster than alternatives.
@@ -88,13 +89,21 @@ _NOT_BY_HAND = re.compile(r"(?=\d[A-Za-z]|[A-Za-z]\d|[a-z][A-Z].?[A-Z])")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
+def holds(text: str, word: str) -> bool:
+    """`word in text`, in steps, between which a huge text lets the screen's thread run."""
+    if len(text) <= _STEP:
+        return word in text
+    starts = range(0, len(text), _STEP)
+    return any(text.find(word, start, start + _STEP + len(word)) >= 0 for start in starts)
+
+
 def by_shape(text: str) -> Iterator[tuple[int, int]]:
     """Where the keys are that are plain to see in any text."""
     for start, pattern in _PREFIXED.items():
-        if start in text:
+        if holds(text, start):
             yield from (key.span() for key in pattern.finditer(text) if "xxxxxx" not in key[0])
     for start, pattern in _INTRODUCED.items():
-        if start in text:
+        if holds(text, start):
             yield from (key.span(1) for key in pattern.finditer(text) if _is_random(key[1]))
     for block in _PRIVATE_KEY.finditer(text):
         lines = _RUN.finditer(text, *block.span(1))

@@ -16,7 +16,13 @@ from agentdesk.domain.errors import ProviderError
 from agentdesk.domain.files import SessionFile
 from agentdesk.domain.specs import AgentSpec
 from agentdesk.engine.security.api_keys import KEY_NAMES, key_from_command, named_variables
-from agentdesk.engine.security.key_patterns import Sighting, by_shape, in_secret_file, in_setting
+from agentdesk.engine.security.key_patterns import (
+    Sighting,
+    by_shape,
+    holds,
+    in_secret_file,
+    in_setting,
+)
 from agentdesk.engine.security.secret_files import SecretFinder, is_code, is_public, is_secret
 from agentdesk.store.agent_files import AgentFiles
 from agentdesk.store.schema import holds_locks
@@ -120,7 +126,7 @@ class Redactor:
         """In order. Keys that overlap count as one."""
         found = list(by_shape(text)) if len(text) >= _SHORTEST_SHAPE else []
         for sought, key in self.sightings.items():
-            end = 0
+            end = 0 if holds(text, sought) else len(text)
             while (start := text.find(sought, end)) >= 0:
                 end = start + len(sought)
                 found.append((end - len(key), end))
