@@ -26,13 +26,13 @@ def resume(session_id: str, wait: bool, schema: str | None, as_json: bool) -> No
 
     def prepare() -> RunArguments:
         desk = open_desk()
-        session = desk.session(session_id)
-        if run_id := Sessions(desk).plan_run(session_id):
+        session, sessions = desk.session(session_id), Sessions(desk)
+        if run_id := sessions.plan_run(session_id):
             raise DefinitionError(
                 "That session is part of a plan.", f"Go on with: agentdesk plan resume {run_id}"
             )
         agent = for_waiting_calls(choose(desk, session), session).agent(desk)
-        output = schema_in(schema) if schema else Sessions(desk).output_schema(session_id)
+        output = schema_in(schema) if schema else sessions.output_schema(session_id)
         name_workspace(session)
         return RunArguments(session, agent, schema=output)
 

@@ -23,7 +23,7 @@ class Recorder(Protocol):
     def reply(self, piece: str, role: str) -> None: ...
 
 
-current_recorder: ContextVar[Recorder | None] = ContextVar("current_tap", default=None)
+current_recorder: ContextVar[Recorder | None] = ContextVar("current_recorder", default=None)
 
 
 def record_request(turns: Sequence[tuple[str, Any]], settings: str = "") -> None:

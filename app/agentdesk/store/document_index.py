@@ -1,7 +1,7 @@
 """What was read from an attachment: its passages, their index and its images.
 
-Each reading is a small SQLite file beside its blob. So indexing never holds up the main database,
-deleting leaves no trace in an index, and a reading that is missing is simply made again.
+Each index is a small SQLite file beside its blob. So indexing never holds up the main database,
+deleting leaves no trace in an index, and one that is missing is simply made again.
 """
 
 import json

@@ -24,7 +24,7 @@ class Compactor:
 
     def __init__(self, history: History, normalised: NormalisedHistory, room: float) -> None:
         self._history = history
-        self._normalised_count = normalised
+        self._normalised = normalised
         self._room = room
         messages = [each for each in history.messages if each.depth in normalised.costs]
         place = self._first_kept(messages)
@@ -35,7 +35,7 @@ class Compactor:
         present = self._history.cut
         results = [each for each in self._old if is_result(each)]
         freed = sum(max(self._cost(each) - _PRUNED_TOKENS, 0) for each in results)
-        left = self._normalised_count.tokens - sum(map(self._cost, self._kept)) - freed
+        left = self._normalised.tokens - sum(map(self._cost, self._kept)) - freed
         if left > self._room * _OLD_SHARE and (cut := self.summary()):
             return cut
         if freed > self._room / 10 and self._kept[0].depth > present.pruned:
@@ -71,7 +71,7 @@ class Compactor:
         cost, present = sum(map(self._cost, results)), self._history.cut
         if not results or cost <= self._room * _RESULTS_SHARE:
             return None
-        lengths = [len(self._normalised_count.text_of(each)) for each in results]
+        lengths = [len(self._normalised.text_of(each)) for each in results]
         share = self._room * _RESULTS_SHARE / cost
         limit = max(int(sum(lengths) * share / len(results)), _SHORTEST_RESULT)
         if limit > max(lengths) * 0.7:
@@ -79,4 +79,4 @@ class Compactor:
         return Cut(start=present.start, pruned=results[0].depth, shortened=limit, summarised=False)
 
     def _cost(self, message: SessionMessage) -> int:
-        return self._normalised_count.costs[message.depth]
+        return self._normalised.costs[message.depth]

@@ -1,7 +1,7 @@
 """Getting one reply: fitting the request to the window, streaming, and retrying after a refusal."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -11,6 +11,7 @@ from agentdesk.domain.messages import SessionMessage, Usage
 from agentdesk.domain.prompt import Prompt
 from agentdesk.domain.providers import ModelInfo
 from agentdesk.domain.specs import AgentSpec
+from agentdesk.engine.attachments.budget import CountTokens
 from agentdesk.engine.context.history import History
 from agentdesk.engine.context.normalise import NormalisedHistory
 from agentdesk.engine.context.token_counter import Size, was_truncated
@@ -59,7 +60,7 @@ class Generation:
         excerpts = partial(session.desk.attachments.with_excerpts, session.id, session.emit)
 
         async def fit(
-            message: SessionMessage, budget: int, count: Callable[[str], Awaitable[int]], sees: bool
+            message: SessionMessage, budget: int, count: CountTokens, sees: bool
         ) -> SessionMessage:
             fitted = await excerpts(message, budget, count, sees)
             if store and fitted is not message:

@@ -20,52 +20,34 @@ async def new(state: ChatState, commands: CommandRunner, name: str) -> None:
     await commands.call(_create, name, "agent", as_toml(on_same_model("agent", state.spec)))
 
 
-async def duplicate(
-    app: BaseApp,
-    state: ChatState,
-    desk: Desk,
-    sidebar: SidebarPresenter,
-    commands: CommandRunner,
-    name: str,
-) -> None:
-    name = (
-        name or sidebar.agents.key or await pick_agent(app, state, desk, "Duplicate which agent?")
-    )
-    if name:
+async def duplicate(desk: Desk, commands: CommandRunner, typed: str) -> None:
+    if name := await commands.call(_target, typed, "Duplicate which agent?"):
         await commands.call(_create, "", f"{name}-copy", desk.agents.source(name))
 
 
 async def edit(
-    app: BaseApp,
-    state: ChatState,
-    desk: Desk,
-    view: SessionView,
-    sidebar: SidebarPresenter,
-    name: str,
+    app: BaseApp, desk: Desk, view: SessionView, commands: CommandRunner, typed: str
 ) -> None:
-    if (
-        name := name
-        or sidebar.agents.key
-        or await pick_agent(app, state, desk, "Edit which agent?")
-    ):
+    if name := await commands.call(_target, typed, "Edit which agent?"):
         await _open_form(app, desk, view, name, desk.agents.source(name))
 
 
 async def delete(
-    app: BaseApp,
-    state: ChatState,
-    desk: Desk,
-    view: SessionView,
-    sidebar: SidebarPresenter,
-    name: str,
+    app: BaseApp, desk: Desk, view: SessionView, commands: CommandRunner, typed: str
 ) -> None:
-    name = name or sidebar.agents.key or await pick_agent(app, state, desk, "Delete which agent?")
-    if name:
+    if name := await commands.call(_target, typed, "Delete which agent?"):
         desk.agents.check_own(name)
         note = f"{desk.agents.path(name)} will be removed. Its sessions stay."
         if await app.ask(Confirm(f"Delete {name}?", note, "delete")):
             desk.agents.delete(name)
             view.forget_agent(name)
+
+
+async def _target(
+    app: BaseApp, state: ChatState, desk: Desk, sidebar: SidebarPresenter, typed: str, question: str
+) -> str | None:
+    """The agent that was named, or is under the sidebar's cursor, or that the user picks."""
+    return typed or sidebar.agents.key or await pick_agent(app, state, desk, question)
 
 
 async def _create(
